@@ -1,0 +1,74 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# What the experiments share. This is sourced before each local/EXPERIMENT.sh, which may replace any function.
+
+data=$work/data/$experiment
+feats=$data/feats
+exp=$work/exp/$experiment
+
+toy=false
+if [ -z "$enroll" ]; then
+  toy=true
+  enroll=$work/data/toy/enroll
+  background=("$work/data/toy/background")
+  test=("$work/data/toy/test")
+  test_names=(toy)
+  lexicon=$work/data/toy/lexicon.txt
+  test_rooms=${test_rooms:-$FARVOICE_RECIPE/conf/toy-rooms.tsv}
+  ask override --lexicon "$lexicon" --test-rooms "$test_rooms"
+fi
+
+# The set that background models are trained on. Without other people's speech, it is the enrolment.
+if ((${#background[@]})); then train=background; else train=enroll; fi
+
+# for_each_test FUNCTION ARGUMENT...: calls FUNCTION NAME ARGUMENT... for each test set.
+for_each_test() {
+  local name
+  for name in ${test_names[@]+"${test_names[@]}"}; do "$1" "$name" "${@:2}"; done
+}
+
+copy_data() {
+  local n copies=()
+  if $toy; then step make_toy "$work/data/toy"; fi
+  step prepare_data "$data/enroll" "$enroll"
+  if [ $train = background ]; then step prepare_data "$data/background" "${background[@]}"; fi
+  for ((n = 0; n < ${#test[@]}; n++)); do
+    copies+=("$data/test/${test_names[n]}")
+    step prepare_data "${copies[n]}" "${test[n]}"
+  done
+  if ((${#test[@]})); then step check_tests "$data/enroll" "${copies[@]}"; fi
+}
+
+# --vad hmm: paper 3's background model must exist before the features that it segments.
+train_segmenter() {
+  if [ "$vad" = hmm ]; then
+    step make_features --stream "$FARVOICE_RECIPE/conf/hybrid-mfcc.conf" "$data/$train" "$feats/segmenter"
+    step train_background_hmm "$feats/segmenter" "$exp/segmenter"
+  fi
+}
+
+# features SET OUT [OPTION...]
+features() { step make_features --segmenter "$exp/segmenter" "$data/$1" "$feats/$2" "${@:3}"; }
+test_features() { features "test/$1" "test/$1" --conditions "$exp/conditions"; }
+
+# The close-talking sets, and each test set under each condition.
+plain_features() {
+  train_segmenter
+  features enroll enroll
+  if [ $train = background ]; then features background background; fi
+  for_each_test test_features
+}
+
+# enroll_system DIR FEATURES: from the system in DIR/system.
+enroll_system() {
+  step enroll "$1/system" "$2" "$1/speakers"
+}
+
+# score_system TEST DIR [OPTION...]
+score_system() {
+  step score "${@:3}" -- "$2/speakers" "$feats/test/$1" "$1" "$work/exp/scores"
+}
+
+prepare_data() { copy_data; }
+make_rooms() { step make_test_rooms "$exp/conditions"; }
+make_features() { plain_features; }
+estimate_means() { :; }

@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+# The environment. run.sh, every script in steps/, utils/ and local/, and every cluster job source this file,
+# so it is the place for `module load` and the like.
+
+FARVOICE_RECIPE=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
+export FARVOICE_RECIPE
+
+# A Python that has farvoice installed. The recipe's own .venv is made on first use.
+[ -n "${FARVOICE_PYTHON:-}" ] || FARVOICE_PYTHON="$FARVOICE_RECIPE/.venv/bin/python"
+export FARVOICE_PYTHON
+export PATH="${FARVOICE_PYTHON%/*}:$PATH"
+export PYTHONUTF8=1

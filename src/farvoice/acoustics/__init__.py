@@ -1,0 +1,1 @@
+"""Rooms and microphone arrays. Arrays in, arrays out."""

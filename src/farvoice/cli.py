@@ -1,0 +1,60 @@
+"""The `farvoice` command. Each command is imported only when it is called."""
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from farvoice import __version__
+from farvoice.errors import EXPECTED, FarvoiceError, explain
+from farvoice.jobs import THREAD_VARIABLES
+
+# Command: the module whose function of that name runs it, and its line in the help.
+COMMANDS = {
+    "run": ("recipe.session", "run the recipe, as ./run.sh does"),
+    "init": ("recipe.install", "write an editable copy of the recipe"),
+    "step": ("recipe.single", "run one step of the recipe, as the scripts in steps/, utils/ and local/ do"),
+}
+_ERROR = 2  # 1 is the answer "no" from verify
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    name = arguments[0] if arguments else "--help"
+    if name == "--version":
+        print(f"farvoice {__version__}")
+    elif name in ("-h", "--help"):
+        print("usage: farvoice COMMAND ...   (each command has --help)\n")
+        print("\n".join(f"  {command:10} {words}" for command, (_, words) in COMMANDS.items()))
+    elif name in COMMANDS:
+        module = importlib.import_module(f"farvoice.{COMMANDS[name][0]}")
+        return getattr(module, f"{name}_command")(list(arguments[1:])) or 0
+    else:
+        raise FarvoiceError(f"unknown command '{name}' (see farvoice --help)")
+    return 0
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    # Work is shared between jobs, not BLAS threads. This must come before NumPy is imported.
+    for variable in THREAD_VARIABLES:
+        os.environ[variable] = "1"
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        status = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)
+    except EXPECTED as error:
+        print(f"farvoice: error: {explain(error)}", file=sys.stderr)
+        status = _ERROR
+    except KeyboardInterrupt:
+        print("farvoice: interrupted", file=sys.stderr)
+        status = 128 + signal.SIGINT
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        status = _ERROR
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""The toy corpus and real corpora, as data directories."""

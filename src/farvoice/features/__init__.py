@@ -1,0 +1,1 @@
+"""Cepstra and speech detection. Arrays in, arrays out."""

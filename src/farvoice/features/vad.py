@@ -1,0 +1,35 @@
+"""Speech detection by energy, relative to the utterance's own level, so that gain changes nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from farvoice.options import Options, option
+
+NEPERS_PER_DB = np.log(10) / 10
+SILENT = -10.0  # natural log of a frame's energy in 16-bit units: nothing but rounding dust lies below
+
+
+@dataclass(frozen=True)
+class VadOptions(Options):
+    """Speech detection."""
+
+    vad: str = option("energy", "by energy, or by paper 3's background HMM", choices=("energy", "hmm", "none"))
+    vad_range: float = option(30.0, "energy VAD: speech is within this many dB of the loud frames", 1, 200)
+    vad_margin: float = option(3.0, "energy VAD: and this many dB above the quiet frames", 0, 100)
+
+
+def energy_vad(log_energy: np.ndarray, options: VadOptions) -> np.ndarray:
+    """(frames,) of bool. Loud and quiet are the 99th and 10th percentiles of the frames that are not silent."""
+    sounding = log_energy > SILENT
+    if options.vad == "none" or not sounding.any():
+        return sounding
+    levels = np.sort(log_energy[sounding])
+    loud, quiet = levels[len(levels) * 99 // 100], levels[len(levels) // 10]
+    threshold = max(loud - options.vad_range * NEPERS_PER_DB, quiet + options.vad_margin * NEPERS_PER_DB)
+    return log_energy > threshold
+
+
+def stretches(flags: np.ndarray) -> np.ndarray:
+    """(stretches, 2): the first index of each run of true values, and the index after its last."""
+    return np.flatnonzero(np.diff(flags.astype(np.int8), prepend=0, append=0)).reshape(-1, 2)

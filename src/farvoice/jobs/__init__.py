@@ -1,0 +1,3 @@
+"""Stamped outputs and the $cmd contract, local and on Slurm. Knows nothing of speech."""
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")

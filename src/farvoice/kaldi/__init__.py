@@ -1,0 +1,1 @@
+"""Data directories, tables, audio, models and trials, in Kaldi's formats."""

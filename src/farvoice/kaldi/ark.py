@@ -1,0 +1,120 @@
+"""Kaldi's matrices and vectors. This is the only module that imports kaldiio.
+
+kaldiio unpickles some entries and believes any size in a header, so each header is checked here first.
+"""
+
+import math
+import os
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from kaldiio import matio
+
+from farvoice.errors import FarvoiceError, naming
+from farvoice.files import replacing
+
+# Type token: where its dimensions are, and the bytes in one element.
+_LAYOUTS = {
+    b"FM": ("<xixi", 4),
+    b"DM": ("<xixi", 8),
+    b"FV": ("<xi", 4),
+    b"DV": ("<xi", 8),
+    b"CM": ("<8xii", 1),
+    b"CM2": ("<8xii", 2),
+    b"CM3": ("<8xii", 1),
+}
+
+
+def _read_text_array(file: BinaryIO) -> np.ndarray:
+    """`[ 1 2 ]` is a vector; a matrix has a line break after the bracket."""
+    start, lines = file.tell(), [file.readline()]
+    while lines[-1] and b"]" not in lines[-1]:
+        lines.append(file.readline())
+    text = b"".join(lines)
+    file.seek(start + text.index(b"]") + 1)
+    inside = text[text.index(b"[") + 1 : text.index(b"]")]
+    rows = np.array([row.split() for row in inside.splitlines() if row.strip()], dtype=float)
+    return rows if b"\n" in inside else rows.ravel()
+
+
+def read_array(file: BinaryIO, size: int) -> np.ndarray:
+    """The matrix or vector at the position of `file`, which is `size` bytes long."""
+    start = file.tell()
+    head = file.read(32)
+    file.seek(start)
+    token, _, fields = head[2:].partition(b" ")
+    try:
+        if head.lstrip().startswith(b"["):
+            array = _read_text_array(file)
+        elif head.startswith(b"\0B") and token in _LAYOUTS:
+            layout, width = _LAYOUTS[token]
+            shape = struct.unpack_from(layout, fields)
+            if min(shape) < 0 or max(math.prod(shape) * width, *shape) > size - start:
+                raise FarvoiceError(f"the header claims a size of {shape}, which the file cannot hold")
+            array = matio.read_matrix_or_vector(file)
+        else:
+            raise FarvoiceError(f"not a Kaldi matrix or vector (it starts with {head[:4]!r}); nothing else is loaded")
+    except (AssertionError, ValueError, struct.error):
+        raise FarvoiceError("a matrix or vector is damaged or truncated") from None
+    if not np.isfinite(array).all():
+        raise FarvoiceError("holds NaN or infinity")
+    return array
+
+
+def write_array(file: BinaryIO, array: np.ndarray) -> None:
+    empty = np.empty((0,) * array.ndim, array.dtype)  # Kaldi refuses a matrix with columns and no rows
+    matio.write_array(file, array if array.size else empty)
+
+
+def split_location(location: str) -> tuple[str, int]:
+    """The file and offset of a script file's value."""
+    if location.endswith(("|", "]")):
+        raise FarvoiceError(f"'{location}': commands and ranges are not read from script files; use copy-feats first")
+    match = re.fullmatch(r"(.*):(\d{1,18})", location)
+    return (match[1], int(match[2])) if match else (location, 0)
+
+
+class ArkReader:
+    """Reads the values of script files, and keeps the last few archives open."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, tuple[BinaryIO, int]] = {}
+
+    def __call__(self, location: str) -> np.ndarray:
+        name, offset = split_location(location)
+        if name not in self._open:
+            if len(self._open) > 32:
+                self._open.pop(next(iter(self._open)))[0].close()
+            self._open[name] = open(name, "rb"), os.path.getsize(name)  # noqa: SIM115
+        file, size = self._open[name]
+        with naming(location):
+            file.seek(offset)
+            return read_array(file, size)
+
+    def __del__(self) -> None:
+        for file, _ in self._open.values():
+            file.close()
+
+
+class ArkWriter:
+    def __init__(self, file: BinaryIO, final: Path) -> None:
+        self._file, self._final = file, final
+
+    def __call__(self, key: str, array: np.ndarray) -> str:
+        """Append an entry, and return its value for a script file."""
+        self._file.write(key.encode() + b" ")
+        location = f"{self._final}:{self._file.tell()}"
+        write_array(self._file, array)
+        return location
+
+
+@contextmanager
+def writing_ark(path: Path, final_directory: Path) -> Iterator[ArkWriter]:
+    """Write an archive at `path`, to be read after it has moved to `final_directory`."""
+    with replacing(path) as file:
+        yield ArkWriter(file, final_directory / path.name)

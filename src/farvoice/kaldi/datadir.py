@@ -1,0 +1,166 @@
+"""Kaldi data directories, as lists of utterances.
+
+Reading is lenient about form (line ends, order, blank lines, a missing spk2utt) and strict about content.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NoReturn
+
+from farvoice.errors import FarvoiceError, naming, some
+from farvoice.files import parse_number, read_lines, write_lines
+
+_TABLE = re.compile(r"wav\.scp|feats\.scp|vad\.scp|cmvn\.scp|text|(utt|spk|reco)2\w+")
+_COMPLETE = ("wav.scp", "feats.scp", "vad.scp")  # must cover every utterance; text and the rest may have gaps
+
+
+@dataclass(frozen=True)
+class Utterance:
+    id: str
+    speaker: str
+    recording: str
+    start: float = 0.0
+    end: float = -1.0  # seconds; -1 is the end of the recording
+    tables: dict[str, str] = field(default_factory=dict)  # its value in wav.scp, text, utt2area, spk2gender, ...
+
+    def key(self, table: str) -> str:
+        """The id under which `table` lists this utterance's value."""
+        if table == "wav.scp" or table.startswith("reco2"):
+            return self.recording
+        return self.speaker if table == "cmvn.scp" or table.startswith("spk2") else self.id
+
+    def having(self, tables: dict[str, str]) -> "Utterance":
+        return replace(self, tables=self.tables | tables)
+
+    @property
+    def cost(self) -> float:
+        """In proportion to its length, where known; for sharing work between jobs."""
+        return float(self.tables.get("utt2num_frames") or self.tables.get("utt2dur") or 1)
+
+
+def _refuse(problem: str) -> NoReturn:
+    raise FarvoiceError(problem)
+
+
+def read_keyed(path: Path, repeated: Callable[[str], None] = _refuse) -> dict[str, tuple[int, str]]:
+    """A `key value` file, as key: (line number, value). A line that is repeated exactly goes to `repeated`."""
+    table: dict[str, tuple[int, str]] = {}
+    for number, line in read_lines(path):
+        key, value = [*line.split(None, 1), ""][:2]
+        if key in table:
+            (repeated if table[key][1] == value else _refuse)(
+                f"{path}:{number}: the key '{key}' is already on line {table[key][0]}"
+            )
+        elif not value and path.name != "text":
+            raise FarvoiceError(f"{path}:{number}: expected an id and a value separated by a space, found '{line}'")
+        else:
+            table[key] = number, value
+    return table
+
+
+def _parse_segment(value: str) -> tuple[str, float, float]:
+    fields = value.split()
+    if len(fields) != 3:
+        raise FarvoiceError("expected 'utterance recording start end'")
+    start, end = map(parse_number, fields[1:])
+    if start < 0 or (end <= start and end != -1):
+        raise FarvoiceError(f"the segment from {start:g} to {end:g} s is reversed, empty or before the start")
+    return fields[0], start, end
+
+
+def _check_spk2utt(path: Path, utterances: Sequence[Utterance]) -> None:
+    listed = {(speaker, utt): n for speaker, (n, value) in read_keyed(path).items() for utt in value.split()}
+    for speaker, utt in sorted(listed.keys() ^ {(utterance.speaker, utterance.id) for utterance in utterances}):
+        place = f"{path}:{listed[speaker, utt]}" if (speaker, utt) in listed else path
+        raise FarvoiceError(f"{place}: disagrees with utt2spk about '{utt}'; utils/fix_data_dir.sh rewrites spk2utt")
+
+
+def read_data_dir(directory: Path, drop: Callable[[str], None] | None = None) -> list[Utterance]:
+    """The utterances, sorted by id. Given `drop`, entries that other files lack are reported to it and left out."""
+    if not (directory / "utt2spk").is_file():
+        raise FarvoiceError(f"{directory}: " + ("has no utt2spk" if directory.is_dir() else "no such directory"))
+    complain = drop or _refuse
+    names = sorted(path.name for path in directory.iterdir() if _TABLE.fullmatch(path.name) or path.name == "segments")
+    tables = {name: read_keyed(directory / name, complain) for name in names if name != "spk2utt"}
+    speakers, segments = tables.pop("utt2spk"), tables.pop("segments", None)
+    if "wav.scp" not in tables and "feats.scp" not in tables:
+        raise FarvoiceError(f"{directory}: has neither wav.scp nor feats.scp")
+
+    keyed_by_utterance = {name: tables[name] for name in ("text", "feats.scp", "vad.scp") if name in tables}
+    keyed_by_utterance |= {"wav.scp": tables.get("wav.scp", {})} if segments is None else {"segments": segments}
+    for name, table in keyed_by_utterance.items():
+        for key in [key for key in table if key not in speakers]:
+            complain(f"{directory / name}:{table[key][0]}: the utterance '{key}' is not in utt2spk")
+
+    utterances = []
+    for key, (line, speaker) in sorted(speakers.items()):
+        place = f"{directory / 'utt2spk'}:{line}"
+        if len(speaker.split()) > 1:
+            raise FarvoiceError(f"{place}: expected 'utterance speaker'; ids cannot hold spaces")
+        if segments is None:
+            utterance = Utterance(key, speaker, key)
+        elif key in segments:
+            place = f"{directory / 'segments'}:{segments[key][0]}"
+            with naming(place):
+                utterance = Utterance(key, speaker, *_parse_segment(segments[key][1]))
+        else:
+            complain(f"{place}: the utterance '{key}' is not in segments")
+            continue
+        utterance.tables.update({n: t[k][1] for n, t in tables.items() if (k := utterance.key(n)) in t})
+        if missing := [name for name in _COMPLETE if name in tables and name not in utterance.tables]:
+            complain(f"{place}: '{utterance.key(missing[0])}' is not in {missing[0]}")
+        else:
+            utterances.append(utterance)
+    if not utterances:
+        raise FarvoiceError(f"{directory}: has no utterances")
+    if "spk2utt" in names and drop is None:
+        _check_spk2utt(directory / "spk2utt", utterances)
+    return utterances
+
+
+def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
+    speakers = defaultdict(list)
+    for utterance in utterances:
+        speakers[utterance.speaker].append(utterance)
+    return dict(sorted(speakers.items()))
+
+
+def decision_groups(utterances: Iterable[Utterance], size: int) -> list[list[Utterance]]:
+    """Runs of `size` utterances of one speaker in one area. What is left over is in no group.
+
+    Where every utterance is its own speaker nothing is known to belong together, and each is a group alone.
+    """
+    runs = defaultdict(list)
+    for utterance in utterances:
+        runs[utterance.speaker, utterance.tables.get("utt2area")].append(utterance)
+    if all(len(run) == 1 and run[0].id == run[0].speaker for run in runs.values()):
+        size = 1
+    groups = [run[first : first + size] for run in runs.values() for first in range(0, len(run) - size + 1, size)]
+    return sorted(groups, key=lambda group: group[0].id)
+
+
+def format_data_dir(utterances: Iterable[Utterance]) -> dict[str, list[str]]:
+    """The lines of each file. Code-point order is the byte order of UTF-8, which Kaldi needs."""
+    utterances = sorted(utterances, key=lambda utterance: utterance.id)
+    tables: dict[str, dict[str, str]] = defaultdict(dict)
+    cut = any((u.recording, u.start, u.end) != (u.id, 0, -1) for u in utterances)
+    for utterance in utterances:
+        if utterance.id in tables["utt2spk"]:
+            raise FarvoiceError(f"two utterances have the id '{utterance.id}'")
+        tables["utt2spk"][utterance.id] = utterance.speaker
+        if cut:
+            tables["segments"][utterance.id] = f"{utterance.recording} {utterance.start} {utterance.end}"
+        for name, value in utterance.tables.items():
+            if tables[name].setdefault(key := utterance.key(name), value) != value:
+                raise FarvoiceError(f"'{key}' has two values in {name}: {some([tables[name][key], value])}")
+    tables["spk2utt"] = {speaker: " ".join(u.id for u in own) for speaker, own in by_speaker(utterances).items()}
+    return {name: [f"{key} {table[key]}".rstrip() for key in sorted(table)] for name, table in tables.items()}
+
+
+def write_data_dir(directory: Path, utterances: Iterable[Utterance]) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    for name, lines in format_data_dir(utterances).items():
+        write_lines(directory / name, lines)

@@ -1,0 +1,1 @@
+"""Saved recognisers: enrol, identify, verify and listen."""

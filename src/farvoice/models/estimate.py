@@ -1,0 +1,121 @@
+"""New mixtures from statistics: maximum likelihood, MAP and splitting."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from farvoice.models.gmm import Gmm, Stats, moments
+
+_UNSEEN = 1e-3  # a Gaussian with less occupancy keeps its parameters
+_MIN_WEIGHT = 1e-8
+
+
+def _square(means: np.ndarray, full: bool) -> np.ndarray:
+    return means[:, :, None] * means[:, None] if full else means**2
+
+
+def _unpack(gmm: Gmm, stats: Stats) -> tuple[np.ndarray, np.ndarray]:
+    """The first and second moments' sums, shaped like the means and covariances."""
+    first, second = stats.sums[:, 1 : 1 + gmm.dim], stats.sums[:, 1 + gmm.dim :]
+    if not gmm.full:
+        return first, second
+    rows, columns = np.triu_indices(gmm.dim)
+    matrices = np.empty_like(gmm.covariances)
+    matrices[:, rows, columns] = matrices[:, columns, rows] = second
+    return first, matrices
+
+
+def _column(values: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return values.reshape(-1, *[1] * (like.ndim - 1))
+
+
+def _normalise(weights: np.ndarray, gmm: Gmm) -> np.ndarray:
+    return weights / np.repeat(np.add.reduceat(weights, gmm.starts[:-1]), gmm.sizes)
+
+
+def _floor(covariances: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
+    """A full covariance is floored in every direction, which keeps it positive definite."""
+    if covariances.ndim == 2:
+        return np.maximum(covariances, floor)
+    scale = np.sqrt(np.outer(*[np.broadcast_to(floor, covariances.shape[-1])] * 2))
+    values, vectors = np.linalg.eigh(covariances / scale)
+    return (vectors * np.maximum(values, 1)[:, None]) @ vectors.transpose(0, 2, 1) * scale
+
+
+def map_update(
+    prior: Gmm, stats: Stats, relevance: float, parts: str = "m", floor: np.ndarray | float = 1e-6
+) -> Gmm:
+    """Reynolds' MAP update of the means, weights and variances named by the letters in `parts`.
+
+    The prior counts as `relevance` frames for each Gaussian, so a relevance of 0 is maximum likelihood.
+    """
+    first, second = _unpack(prior, stats)
+    held = np.where(stats.counts < _UNSEEN, max(relevance, 1.0), relevance)
+    total, old = stats.counts + held, prior.means - prior.origin
+    means = (first + held[:, None] * old) / total[:, None]
+    weights, covariances = prior.weights, prior.covariances
+    if "v" in parts:
+        raw = second + _column(held, second) * (prior.covariances + _square(old, prior.full))
+        covariances = _floor(raw / _column(total, raw) - _square(means, prior.full), floor)
+    if "w" in parts:
+        seen, trust = _normalise(stats.counts + _UNSEEN * prior.weights, prior), stats.counts / total
+        blend = trust * seen + (1 - trust) * prior.weights if relevance else seen
+        weights = _normalise(np.maximum(blend, _MIN_WEIGHT), prior)
+    return Gmm(weights, means + prior.origin if "m" in parts else prior.means, covariances, prior.starts)
+
+
+def ml_update(gmm: Gmm, stats: Stats, floor: np.ndarray | float) -> Gmm:
+    return map_update(gmm, stats, 0.0, "mwv", floor)
+
+
+def pooled_stats(x: np.ndarray, full: bool = False) -> Stats:
+    """The statistics of frames under `Gmm.unit`."""
+    blocks = (moments(x[first : first + 4096], full).sum(0, dtype=float) for first in range(0, len(x), 4096))
+    return Stats(sum(blocks, Gmm.unit(x.shape[1], full).no_stats().sums), 0.0, len(x))
+
+
+def variances(gmm: Gmm) -> np.ndarray:
+    """(Gaussians, dim)"""
+    return np.diagonal(gmm.covariances, axis1=1, axis2=2) if gmm.full else gmm.covariances
+
+
+def relative_floor(pooled: Gmm, share: float) -> np.ndarray:
+    """A variance floor at a share of the data's own variance, positive even for a constant column."""
+    return np.maximum(share * variances(pooled)[0], 1e-6 * (1 + pooled.means[0] ** 2))
+
+
+def split(gmm: Gmm, sizes: np.ndarray | int, spread: float = 0.1, rng: np.random.Generator | None = None) -> Gmm:
+    """Grow each mixture to its size by halving its heaviest Gaussian, again and again.
+
+    The halves lie `spread` standard deviations to either side: in every dimension alike or, given `rng`, at random.
+    """
+    weights, means, parents, deviations = [], [], [], np.sqrt(variances(gmm))
+    sizes = np.maximum(sizes, gmm.sizes)
+    for first, had, size in zip(gmm.starts, gmm.sizes, sizes, strict=False):
+        parent = np.pad(np.arange(first, first + had), (0, size - had), "edge")
+        weight, mean = gmm.weights[parent], gmm.means[parent]
+        for new in range(had, size):
+            heaviest = int(weight[:new].argmax())
+            step = spread * deviations[parent[heaviest]] * (1 if rng is None else rng.choice((-1, 1), gmm.dim))
+            weight[[heaviest, new]], parent[new] = weight[heaviest] / 2, parent[heaviest]
+            mean[new], mean[heaviest] = mean[heaviest] - step, mean[heaviest] + step
+        weights.append(weight)
+        means.append(mean)
+        parents.append(parent)
+    covariances = gmm.covariances[np.concatenate(parents)]
+    return Gmm(np.concatenate(weights), np.concatenate(means), covariances, np.concatenate([[0], np.cumsum(sizes)]))
+
+
+def train_gmm(x: np.ndarray, size: int, floor: float, passes: int) -> Gmm:
+    """A diagonal mixture of frames held in memory: a Linde-Buzo-Gray codebook, then EM."""
+    gmm = ml_update(Gmm.unit(x.shape[1]), pooled_stats(x), floor)
+    metric = gmm.covariances  # the codebook measures distance in units of each dimension's own spread
+    while len(gmm) < size:
+        gmm = split(gmm, min(size, 2 * len(gmm)))
+        for _ in range(4):
+            # With equal weights and variances, the best Gaussian is the nearest codeword.
+            codebook = replace(gmm, weights=np.ones(len(gmm)), covariances=metric.repeat(len(gmm), 0))
+            gmm = ml_update(codebook, codebook.accumulate([x], beam=0.0), floor)
+    for _ in range(passes):
+        gmm = ml_update(gmm, gmm.accumulate([x]), floor)
+    return gmm

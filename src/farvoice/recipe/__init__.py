@@ -1,0 +1,1 @@
+"""What stands behind run.sh: its options, and the process that runs its steps."""

@@ -1,0 +1,154 @@
+"""`farvoice run`: parse the options, lock the work directory, start run.sh, and run the steps that it asks for.
+
+run.sh keeps the order and the wiring. Its steps run here, in one process with one pool of workers, because starting
+Python and loading compiled code for each step would cost more than most steps do. utils/session.sh is the other end.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from farvoice.errors import FarvoiceError, naming
+from farvoice.files import locked
+from farvoice.jobs.outputs import read_stamp
+from farvoice.options import Parser, build, show
+from farvoice.recipe.config import RunOptions, catalogue, locate_front_end, read_config, with_preset
+from farvoice.recipe.install import recipe_directory
+from farvoice.recipe.steps import Step
+
+_TOY_PRESETS = ("rooms", "hybrid")
+_ABOUT = """Speaker identification and verification across a reverberant room, in eight stages.
+
+With no data, every experiment runs on a toy corpus. With data and no --config, the best system runs.
+The command line beats the config file. Defaults are shown as they are before any preset changes them."""
+
+
+def _test_name(path: Path) -> str:
+    return Path(os.path.abspath(path)).name if path.is_dir() else path.stem
+
+
+def _check(run: RunOptions) -> None:
+    if run.stage > run.stop_stage:
+        raise FarvoiceError(f"--stage {run.stage} is after --stop-stage {run.stop_stage}")
+    if run.enroll is None and (run.test or run.background):
+        raise FarvoiceError("--test and --background need --enroll")
+    for name, count in Counter(map(_test_name, run.test)).items():
+        if count > 1:
+            raise FarvoiceError(f"two --test sets are called '{name}', so their results would mix; rename or link one")
+    for source in filter(None, (run.enroll, *run.test, *run.background)):
+        if not source.exists():
+            raise FarvoiceError(f"{source}: no such file or directory")
+        if run.work.resolve().is_relative_to(source.resolve()):
+            raise FarvoiceError(f"the work directory is inside {source}, which is only to be read; give another --work")
+    made_from = read_stamp(run.work / "data" / run.experiment / "enroll").get("sources", [])
+    if run.enroll is None and any(not Path(source).match("data/toy/enroll") for source in made_from):
+        raise FarvoiceError(f"the toy run would replace the run on {made_from[0]} in {run.work}; give another --work")
+
+
+def _experiments(arguments: list[str]) -> list[dict[str, Any]]:
+    """The settings of each experiment of the run."""
+    typed, rest = catalogue().split(arguments, ["--help"])
+    if rest:
+        parser = Parser("run.sh", _ABOUT, usage="run.sh [--name value]...")
+        catalogue().describe(parser)
+        parser.parse_args(rest)
+    typed = locate_front_end(typed)
+    files = [read_config(path) for path in typed.pop("config", ())]
+    if not files:
+        files = [{}] if typed.keys() & {"enroll", "experiment"} else [{"experiment": name} for name in _TOY_PRESETS]
+    experiments = [with_preset(values | typed) for values in files]
+    runs = [build(RunOptions, values) for values in experiments]
+    if len({run.experiment for run in runs}) < len(runs):
+        raise FarvoiceError("two --config files are the same experiment; run variants in separate --work directories")
+    if len({(run.work, run.stage, run.stop_stage) for run in runs}) > 1:
+        raise FarvoiceError("the --config files disagree about --work, --stage or --stop-stage")
+    for run in runs:
+        _check(run)
+    return experiments
+
+
+def _assignment(name: str, value: Any) -> str:
+    def word(item: Any) -> str:
+        return shlex.quote(show(item.absolute() if isinstance(item, Path) else item))
+
+    return f"{name}=({' '.join(map(word, value))})" if isinstance(value, tuple) else f"{name}={word(value)}"
+
+
+class _Session:
+    """Each public method answers the request of its name with shell code."""
+
+    def __init__(self, experiments: list[dict[str, Any]]) -> None:
+        self._experiments, self._settings = experiments, experiments[0]
+        self._run = build(RunOptions, experiments[0])
+        self._stage, self._cmd = 0, ""
+        self._claimed: dict[Path, None] = {}
+
+    def select(self, index: str) -> str:
+        """Make one experiment's options the defaults of the steps, and shell variables."""
+        self._settings = self._experiments[int(index)]
+        values = {name: self._settings.get(name, field.default) for name, field in catalogue().fields.items()}
+        del values["stage"]
+        values |= {"test_names": tuple(map(_test_name, values["test"])), "num_experiments": len(self._experiments)}
+        return "\n".join(_assignment(name, value) for name, value in values.items())
+
+    def override(self, *arguments: str) -> str:
+        """Change the selected experiment's options for the steps that follow."""
+        self._settings = self._settings | catalogue().split(arguments)[0]
+        return "true"
+
+    def stage(self, number: str, title: str, cmd: str) -> str:
+        self._stage, self._cmd = int(number), cmd
+        if self._stage > self._run.stop_stage:
+            return "false"
+        if self._stage >= self._run.stage:
+            print(f"Stage {number}: {title}", file=sys.stderr)
+        return "true"
+
+    def step(self, name: str, *arguments: str) -> str:
+        mode = "resume" if self._run.stage < 0 else "redo" if self._stage >= self._run.stage else "check"
+
+        def settings(config: Path | None) -> dict[str, Any]:
+            return self._settings | {"cmd": self._cmd} | (read_config(config) if config else {})
+
+        with naming(f"stage {self._stage}"):
+            Step(name).run(arguments, settings, mode=mode, stage=self._stage, claimed=self._claimed)
+        sys.stdout.flush()
+        return "true"
+
+    def fail(self, message: str) -> str:
+        raise FarvoiceError(message)
+
+
+def _requests(pipe: BinaryIO) -> Iterator[list[str]]:
+    """A request is the number of its words and then the words, each ended by a NUL."""
+    words, pending = [], b""
+    while chunk := pipe.read(1 << 16):
+        *whole, pending = (pending + chunk).split(b"\0")
+        words += map(os.fsdecode, whole)
+        if words and len(words) > int(words[0]):
+            yield words[1:]
+            words = []
+
+
+def run_command(arguments: list[str]) -> int:
+    experiments = _experiments(arguments)
+    work, session = build(RunOptions, experiments[0]).work, _Session(experiments)
+    (work / "exp").mkdir(parents=True, exist_ok=True)
+    os.environ.update(FARVOICE_RECIPE=str(recipe_directory()), FARVOICE_PYTHON=sys.executable)
+    script = os.environ.pop("FARVOICE_SCRIPT", recipe_directory() / "run.sh")
+    with locked(work / "exp" / ".lock", f"another run is using {work.absolute()}; wait for it, or give another --work"):
+        (ours_in, theirs_out), (theirs_in, ours_out) = os.pipe(), os.pipe()
+        environment = os.environ | {"FARVOICE_REQUESTS": str(theirs_out), "FARVOICE_REPLIES": str(theirs_in)}
+        shell = subprocess.Popen(["bash", script], env=environment, pass_fds=(theirs_out, theirs_in))
+        os.close(theirs_out)
+        os.close(theirs_in)
+        with shell, open(ours_in, "rb", buffering=0) as requests, open(ours_out, "wb") as replies:
+            for name, *words in _requests(requests):
+                replies.write(os.fsencode(getattr(session, name)(*words)) + b"\0")
+                replies.flush()
+        return shell.returncode

@@ -1,0 +1,19 @@
+"""`farvoice step`: one step, on its own."""
+
+from pathlib import Path
+from typing import Any
+
+from farvoice.recipe.config import read_config, with_preset
+from farvoice.recipe.steps import Step, step_names
+
+
+def _settings(config: Path | None) -> dict[str, Any]:
+    values = read_config(config) if config else {}
+    return with_preset(values) if "experiment" in values else values
+
+
+def step_command(arguments: list[str]) -> None:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print(f"usage: farvoice step NAME ...   (each step has --help)\n\nSteps: {', '.join(step_names())}")
+    else:
+        Step(arguments[0]).run(arguments[1:], _settings)

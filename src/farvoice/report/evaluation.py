@@ -1,0 +1,177 @@
+"""From files of scores to measures, curves and their averages over conditions."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from farvoice import records
+from farvoice.errors import FarvoiceError
+from farvoice.kaldi.datadir import read_keyed
+from farvoice.kaldi.trials import Pairs, look_up, read_scores, read_trials
+from farvoice.options import Options, option
+from farvoice.report.score_dirs import FALSE_ACCEPT_RATES, UNKNOWN, About
+from farvoice.scoring import metrics
+from farvoice.scoring.metrics import NO_SPEECH, Bootstrap, Estimate
+
+_CURVE_POINTS = 400
+
+
+@dataclass(frozen=True)
+class MeasureOptions(Options):
+    """Measures."""
+
+    p_target: float = option(0.01, "the prior of a target trial in minDCF", 1e-6, 1 - 1e-6)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """All that the report shows of one system on one test set in one condition."""
+
+    about: About
+    measures: dict[str, Estimate]
+    speakers: list[str]  # those resampled: cells with the same ones can be compared in pairs
+    det: np.ndarray | None = None  # (2, points): miss and false-accept rates
+    histogram: np.ndarray | None = None  # (3, bins): centres, then densities of target and impostor scores
+    confusions: list[tuple[str, str, int]] = field(default_factory=list)  # true speaker, chosen speaker, count
+    areas: list[tuple[str, str, int]] = field(default_factory=list)  # true area, estimated area, count
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Scores with their truth. Each test is resampled with its speaker."""
+
+    pairs: Pairs
+    is_target: np.ndarray
+    test_speakers: list[str]
+
+
+def label_scores(scores: Path, trials: Path | None, utt2spk: Path | None) -> Trials:
+    pairs = read_scores(scores)
+    listed = read_trials(trials) if trials else None
+    if trials and listed:
+        found = look_up(pairs, listed.models, listed.tests, listed.keys(listed.models, listed.tests))
+        if np.isnan(found).any():
+            at = int(np.isnan(found).argmax())
+            raise FarvoiceError(f"{trials}:{listed.lines[at]}: the trial '{listed.name(at)}' has no score in {scores}")
+        pairs = replace(listed, values=found)
+    labelled = listed is not None and listed.values[0] >= 0
+    if utt2spk:
+        table = read_keyed(utt2spk)
+        if missing := [test for test in pairs.tests if test not in table]:
+            raise FarvoiceError(f"{utt2spk}: has no speaker for '{missing[0]}'")
+        speakers = [table[test][1] for test in pairs.tests]
+    elif listed and labelled:
+        # A VoxCeleb id starts with its speaker; otherwise a test belongs to the model that it is a target of.
+        own = dict(zip(pairs.test_index[listed.values == 1].tolist(), pairs.model_index[listed.values == 1].tolist(), strict=True))
+        speakers = [t.partition("/")[0] if "/" in t or n not in own else pairs.models[own[n]] for n, t in enumerate(pairs.tests)]
+    else:
+        raise FarvoiceError("give trials with labels, or utt2spk, to tell targets from impostors")
+    if listed and labelled:
+        return Trials(pairs, listed.values == 1, speakers)
+    places = {model: place for place, model in enumerate(pairs.models)}
+    return Trials(pairs, np.array([places.get(s, -1) for s in speakers])[pairs.test_index] == pairs.model_index, speakers)
+
+
+class Evaluation:
+    def __init__(self, trials: Trials, seed: int) -> None:
+        self._pairs, self._is_target, self._truth = trials.pairs, trials.is_target, trials.test_speakers
+        names, self._speaker = np.unique(trials.test_speakers, return_inverse=True)
+        self.speakers: list[str] = names.tolist()
+        self._bootstrap = Bootstrap(len(names), seed)
+        self.measures: dict[str, Estimate] = {}
+        self._enrolled = np.bincount(self._pairs.test_index, self._is_target, len(self._truth)) > 0
+
+    def _percent(self, name: str, flags: np.ndarray, tests: np.ndarray) -> None:
+        """`tests` gives the test that each flag is of."""
+        if len(flags):
+            self.measures[name] = self._bootstrap.mean(100.0 * flags, self._speaker[tests])
+
+    def identification(self) -> list[tuple[str, str, int]]:
+        """Closed-set error, which needs every pair. A tie is an error. Returns the commonest confusions."""
+        pairs, tests = self._pairs, np.flatnonzero(self._enrolled)
+        if len(pairs.values) < len(pairs.models) * len(pairs.tests) or len(pairs.models) < 2 or not len(tests):
+            return []
+        sides = np.full((2, len(pairs.tests), len(pairs.models)), -np.inf)
+        sides[self._is_target.astype(int), pairs.test_index, pairs.model_index] = pairs.values
+        rival, own = sides.max(2)
+        wrong = own <= rival
+        self._percent("id_error", wrong[tests], tests)
+        self.measures["accuracy"] = self.measures["id_error"].complement()
+        mistaken = (test for test in tests if wrong[test] and rival[test] > NO_SPEECH)
+        counts = Counter((self._truth[test], pairs.models[sides[0, test].argmax()]) for test in mistaken)
+        return [(*pair, count) for pair, count in counts.most_common(200)]
+
+    def verification(self, p_target: float, false_accept: float, ratios: bool) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """Returns the DET curve and the histogram."""
+        scores, is_target, tests = self._pairs.values, self._is_target, self._pairs.test_index
+        targets, impostors = scores[is_target], scores[~is_target]
+        if not len(targets) or not len(impostors):
+            return None, None
+        self.measures |= metrics.verification(scores, is_target, self._speaker[tests], self._bootstrap, p_target)
+        if ratios:
+            self.measures["cllr"] = metrics.cllr(scores, is_target, self._speaker[tests], self._bootstrap)
+        if len(impostors) >= 100 / false_accept:
+            threshold = metrics.threshold_for(impostors, false_accept / 100)
+            self.measures[f"threshold_fa{false_accept:g}"] = Estimate(threshold, len(impostors), np.full(1, np.nan))
+            self._percent(f"miss_fa{false_accept:g}", targets <= threshold, tests[is_target])
+        det = np.array(metrics.roc(targets, impostors))
+        det = det[:, np.unique((np.linspace(0, 1, _CURVE_POINTS) ** 2 * (det.shape[1] - 1)).round().astype(int))]
+        spoken = [side[side > NO_SPEECH] for side in (targets, impostors)]
+        if not all(map(len, spoken)):
+            return det, None
+        edges = np.histogram_bin_edges([np.quantile(spoken[1], 0.002), *np.quantile(spoken[0], [0, 0.998])], 60)
+        densities = [np.histogram(side, edges)[0] / len(side) / (edges[1] - edges[0]) for side in spoken]
+        return det, np.array([(edges[1:] + edges[:-1]) / 2, *densities])
+
+    def _column(self, path: Path) -> np.ndarray:
+        """(tests, fields) of a file keyed by test."""
+        table = read_keyed(path)
+        return np.array([table[test][1].split() for test in self._pairs.tests])
+
+    def preset_thresholds(self, directory: Path) -> None:
+        """The rates really met at thresholds that were set without the test data."""
+        scores, is_target, tests = self._pairs.values, self._is_target, self._pairs.test_index
+        if not is_target.any():
+            return
+        for rate, thresholds in zip(FALSE_ACCEPT_RATES, self._column(directory / "thresholds").astype(float).T, strict=True):
+            accepted = scores > thresholds[tests]
+            self._percent(f"preset_fa{rate:g}", accepted[~is_target], tests[~is_target])
+            self._percent(f"preset_miss{rate:g}", ~accepted[is_target], tests[is_target])
+        if "id_error" in self.measures and not self._enrolled.all():
+            chosen, known = self._column(directory / "decisions")[:, 0], self._enrolled
+            self._percent("open_miss", (chosen != np.array(self._truth))[known], np.flatnonzero(known))
+            self._percent("open_false_alarm", (chosen != UNKNOWN)[~known], np.flatnonzero(~known))
+
+    def localisation(self, path: Path) -> list[tuple[str, str, int]]:
+        true, estimated = self._column(path).T
+        tests = np.flatnonzero(true != UNKNOWN)
+        self._percent("area_accuracy", (true == estimated)[tests], tests)
+        return [(*pair, n) for pair, n in Counter(zip(true[tests].tolist(), estimated[tests].tolist(), strict=True)).items()]
+
+
+def evaluate_directory(directory: Path, p_target: float, false_accept: float, seed: int) -> Cell:
+    about: About = records.load(directory / "about.npz", About)
+    listed = directory / "trials" if (directory / "trials").exists() else None
+    evaluation = Evaluation(label_scores(directory / "scores", listed, directory / "utt2spk"), seed)
+    confusions = evaluation.identification()
+    det, histogram = evaluation.verification(p_target, false_accept, about.ratios)
+    if (directory / "thresholds").exists():
+        evaluation.preset_thresholds(directory)
+    areas = evaluation.localisation(directory / "areas") if (directory / "areas").exists() else []
+    return Cell(about, evaluation.measures, evaluation.speakers, det, histogram, confusions, areas)
+
+
+def with_means(cells: list[Cell]) -> list[Cell]:
+    """The cells, and a cell for each average that some of them count towards. Thresholds are not averaged."""
+    groups = defaultdict(list)
+    for cell in cells:
+        if cell.about.mean:
+            groups[replace(cell.about, condition=cell.about.mean, mean="")].append(cell)
+    means = []
+    for about, members in groups.items():
+        shared = [n for n in members[0].measures if all(n in m.measures for m in members) and not n.startswith("threshold")]
+        measures = {name: metrics.mean_estimate([member.measures[name] for member in members]) for name in shared}
+        means.append(Cell(about, measures, members[0].speakers))
+    return cells + means

@@ -1,0 +1,133 @@
+"""Drawing. A plot is described by plain data, so that jobs can draw several at once."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from farvoice.files import replacing
+
+Series = dict[str, np.ndarray]
+_STYLE = {
+    "text.parse_math": False,  # ids may hold dollar signs
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "0.9",
+    "legend.frameon": False,
+}
+_PANEL = 3.0, 2.5  # inches
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # of its files
+    title: str
+    kind: str  # a key of _KINDS, which says what the series hold
+    panels: dict[str, Series]
+    axes: tuple[str, str] = ("", "")
+    labels: list[str] = field(default_factory=list)  # of the areas, for a map
+
+
+def _lines(axes: Any, series: Series, plot: Plot) -> None:
+    """Each series is (2, points): x and y."""
+    for label, (x, y) in series.items():
+        axes.plot(x, y, label=label, marker="o" if len(x) < 30 else None, markersize=3, linewidth=1.2)
+    axes.grid()
+
+
+def _det(axes: Any, series: Series, plot: Plot) -> None:
+    """Each series is (2, points): miss and false-accept rates."""
+    probit, ticks = np.vectorize(NormalDist().inv_cdf), np.array([0.1, 1, 5, 20, 50])
+    _lines(axes, {label: probit(rates[::-1].clip(1e-6, 1 - 1e-6)) for label, rates in series.items()}, plot)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(probit(ticks / 100), [f"{tick:g}" for tick in ticks])
+    limits = probit([0.0005, 0.7])
+    axes.set(xlim=limits, ylim=limits)
+
+
+def _histogram(axes: Any, series: Series, plot: Plot) -> None:
+    """Each series is (2, bins): centres and densities."""
+    for label, (centres, density) in series.items():
+        axes.fill_between(centres, density, step="mid", alpha=0.55, linewidth=0, label=label)
+    axes.set_yticks([])
+
+
+def _response(axes: Any, series: Series, plot: Plot) -> None:
+    """Each series is (2, points): seconds and dB. The first is drawn faintly."""
+    for number, (label, (seconds, level)) in enumerate(series.items()):
+        axes.plot(seconds, level, label=label, color="C0" if number else "0.7", linewidth=1.5 if number else 0.6)
+    axes.set_ylim(-70, 3)
+
+
+def _floor_plan(axes: Any, series: Series, plot: Plot) -> None:
+    """`areas` is (3, areas): x, y and the error; `microphones` is (2, microphones). Colours match across panels."""
+    x, y, error = series["areas"]
+    top = max(1.0, *(panel["areas"][2].max() for panel in plot.panels.values()))
+    axes.scatter(x, y, 400, error, marker="s", cmap="YlOrRd", vmin=0, vmax=1.5 * top, edgecolors="0.6")
+    for label, *place, value in zip(plot.labels, x, y, error, strict=True):
+        axes.text(*place, f"{label}\n{value:.1f}", ha="center", va="center", fontsize=6.5)
+    axes.plot(*series["microphones"], "k^", markersize=4, label="microphones")
+    axes.margins(0.14)
+    axes.set_aspect("equal", "datalim")
+
+
+def _confusion(axes: Any, series: Series, plot: Plot) -> None:
+    """`counts` is (true, estimated)."""
+    counts = series["counts"]
+    axes.imshow(counts, cmap="Blues", vmin=0, aspect="auto")
+    for (row, column), count in np.ndenumerate(counts):
+        if count and len(counts) <= 20:
+            colour = "white" if count > counts.max() / 2 else "black"
+            axes.text(column, row, f"{count:.0f}", ha="center", va="center", fontsize=5.5, color=colour)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(range(len(counts)), plot.labels, fontsize=7)
+
+
+_KINDS: dict[str, Callable[[Any, Series, Plot], None]] = {
+    "lines": _lines,
+    "det": _det,
+    "histogram": _histogram,
+    "response": _response,
+    "floor plan": _floor_plan,
+    "confusion": _confusion,
+}
+
+
+def draw(plot: Plot) -> Any:
+    """A matplotlib figure. Margins are fixed, because automatic layout takes longer than the drawing."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type]
+    columns = 2 if len(plot.panels) == 4 else min(3, len(plot.panels))
+    rows = math.ceil(len(plot.panels) / columns)
+    width, height = _PANEL[0] * columns + 2.2, (_PANEL[1] + 0.5) * rows + 0.3
+    figure, legend = Figure((width, height)), {}
+    figure.subplots_adjust(0.65 / width, 0.5 / height, 1 - 1.85 / width, 1 - 0.3 / height, 0.22, 0.32)
+    x_label, y_label = ("false accepts, %", "misses, %") if plot.kind == "det" else plot.axes
+    for number, (title, series) in enumerate(plot.panels.items()):
+        axes = figure.add_subplot(rows, columns, number + 1)
+        _KINDS[plot.kind](axes, series, plot)
+        axes.set_title(title, y=1)
+        axes.set(xlabel=x_label * (number >= len(plot.panels) - columns), ylabel=y_label * (number % columns == 0))
+        legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if legend:
+        figure.legend(legend.values(), legend, loc="upper left", bbox_to_anchor=(1 - 1.82 / width, 1 - 0.2 / height), fontsize=8)
+    return figure
+
+
+def save(plot: Plot, directory: Path) -> None:
+    """As PNG and PDF, with no date inside, so that the same results give the same bytes."""
+    figure = draw(plot)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the page's tables still show such names in full
+        for kind, settings in (("png", {"dpi": 130}), ("pdf", {"metadata": {"CreationDate": None}})):
+            with replacing(directory / f"{plot.name}.{kind}") as file:
+                figure.savefig(file, format=kind, **settings)

@@ -1,0 +1,59 @@
+"""The report as a whole: what goes in which section, as Markdown and as one HTML file."""
+
+import base64
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from farvoice.report.figures import Plot
+from farvoice.report.tables import Table, markdown_text
+
+_METHOD = (
+    "Figures in brackets are 95% intervals from a bootstrap over test speakers. A difference is called real when the "
+    "interval of the paired difference excludes zero."
+)
+_TOY = "Toy corpus: synthetic voices. These figures show that the recipe runs, and say nothing about real speech."
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    items: list[Table | Plot]
+    folded: bool = False
+
+
+def section(title: str, items: Iterable[Table | Plot | None], folded: bool = False) -> Section:
+    return Section(title, [item for item in items if item], folded)
+
+
+@dataclass(frozen=True)
+class Page:
+    answers: list[str]
+    sections: list[Section]
+    toy: bool
+
+    @property
+    def warning(self) -> str:
+        return _TOY * self.toy
+
+    def tables(self) -> list[Table]:
+        return [item for part in self.sections for item in part.items if isinstance(item, Table)]
+
+    def plots(self) -> list[Plot]:
+        return [item for part in self.sections for item in part.items if isinstance(item, Plot)]
+
+    def markdown(self) -> str:
+        """Without the folded sections, so that the same results give the same text."""
+        blocks = ["# Results", self.warning and f"**{self.warning}**", *map(markdown_text, self.answers), _METHOD]
+        for part in self.sections:
+            tables = [item.markdown() for item in part.items if isinstance(item, Table)]
+            blocks += [f"## {markdown_text(part.title)}", *tables] * (bool(tables) and not part.folded)
+        return "\n\n".join(filter(None, blocks)) + "\n"
+
+    def html(self, figures: Path) -> str:
+        import jinja2
+
+        environment = jinja2.Environment(loader=jinja2.PackageLoader("farvoice.report", "."), autoescape=True)
+        images = {p.name: base64.b64encode((figures / f"{p.name}.png").read_bytes()).decode() for p in self.plots()}
+        sections = [part for part in self.sections if part.items]
+        return environment.get_template("page.html").render(page=self, sections=sections, images=images, method=_METHOD)

@@ -1,0 +1,42 @@
+"""Which plots the report has, and their data."""
+
+import numpy as np
+
+from farvoice.acoustics.decay import decay_curve, measure_rt60
+from farvoice.acoustics.signals import Position
+from farvoice.report.figures import Plot
+from farvoice.report.results import Results
+
+_MOST_CURVES = 6
+
+
+def score_plots(results: Results, test: str) -> list[Plot]:
+    """DET curves of the best few systems, and the best one's scores: as given, and in the first few rooms."""
+    headline = results.headline(test)
+    ranked = [system for system, _ in results.ranking(test, headline, "eer")]
+    systems = ranked if len(ranked) <= _MOST_CURVES else [*ranked[: _MOST_CURVES - 1], ranked[-1]]
+    conditions = list(dict.fromkeys(["asis", *results.members(test, headline)]))[:4]
+    curves, histograms = {}, {}
+    for condition in conditions:
+        cells = {system: cell for system in systems if (cell := results.cells.get((system, test, condition)))}
+        if own := {system: cell.det for system, cell in cells.items() if cell.det is not None}:
+            curves[condition] = own
+        if systems and systems[0] in cells and (counts := cells[systems[0]].histogram) is not None:
+            histograms[condition] = {"impostors": counts[[0, 2]], "targets": counts[[0, 1]]}
+    plots = [Plot(f"{test}.det", f"DET curves: {test}", "det", curves)] * bool(curves)
+    if histograms:
+        plots.append(Plot(f"{test}.scores", f"Scores of {systems[0]}: {test}", "histogram", histograms, ("score", "density")))
+    return plots
+
+
+def response_plot(positions: dict[str, Position]) -> list[Plot]:
+    panels = {}
+    for name, position in list(positions.items())[:6]:
+        response = position.response[:, 0]
+        step = max(1, len(response) // 500)
+        starts = np.arange(0, len(response), step)
+        peaks = np.maximum.reduceat(np.abs(response), starts) / np.abs(response).max()
+        levels = {"response": 20 * np.log10(np.maximum(peaks, 1e-6)), "decay curve": decay_curve(response)[starts]}
+        title = f"{name}: RT60 {measure_rt60(response, position.rate):.2f} s"
+        panels[title] = {label: np.array([starts / position.rate, level]) for label, level in levels.items()}
+    return [Plot("responses", "Test responses; RT60 is the broadband T30", "response", panels, ("s", "dB"))] * bool(panels)

@@ -1,0 +1,151 @@
+"""The measures of a run, arranged: its tables, which system is best, and whether the difference is real."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from farvoice.report.evaluation import Cell
+from farvoice.report.tables import Table, delimited, estimate_fields
+from farvoice.scoring.metrics import Estimate
+
+TITLES = {
+    "id_error": "Identification error, %",
+    "accuracy": "Identification accuracy, %",
+    "eer": "Equal error rate, %",
+    "min_dcf": "Minimum detection cost",
+    "cllr": "Cllr, bits",
+    "area_accuracy": "Area accuracy, %",
+    "preset_fa1": "False accepts at the threshold preset for 1%, %",
+    "preset_miss1": "Misses at the threshold preset for 1%, %",
+    "preset_fa0.1": "False accepts at the threshold preset for 0.1%, %",
+    "open_miss": "Open set: enrolled talkers not named, %",
+    "open_false_alarm": "Open set: strangers given a name, %",
+}
+STUDY = re.compile(r"study-(\d+)-(\w+)-(\d+)(-raw)?")  # states, topology, Gaussians
+_SWEPT = re.compile(rf"{STUDY.pattern}|alpha-[\d.]+")  # shown as curves, not as rows
+
+
+def unique(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+def number(estimate: Estimate | None, metric: str, interval: bool = False) -> str:
+    if estimate is None:
+        return ""
+    digits = 3 if metric in ("min_dcf", "cllr") else 2
+    value, low, high = (f"{x:.{digits}f}" for x in (estimate.value, *estimate.interval))
+    return f"{value} ({low} to {high})" if interval and low != "nan" else value
+
+
+@dataclass(frozen=True)
+class Comparison:
+    test: str
+    condition: str
+    metric: str
+    better: str
+    worse: str
+    gap: Estimate  # the worse system's error less the better one's
+
+    @property
+    def real(self) -> bool:
+        return self.gap.interval[0] > 0
+
+
+class Results:
+    def __init__(self, cells: list[Cell]) -> None:
+        self.cells = {(c.about.system, c.about.test, c.about.condition): c for c in cells}
+        self.tests = unique(cell.about.test for cell in cells)
+
+    def get(self, system: str, test: str, condition: str, metric: str) -> Estimate | None:
+        cell = self.cells.get((system, test, condition))
+        return cell.measures.get(metric) if cell else None
+
+    def systems(self, test: str) -> list[str]:
+        return unique(s for (s, t, _), cell in self.cells.items() if t == test and cell.measures and not _SWEPT.fullmatch(s))
+
+    def conditions(self, test: str) -> list[str]:
+        """Clean ones first, and each average after its members."""
+        names = unique(condition for _, own, condition in self.cells if own == test)
+        noise = unique(name.partition("-snr")[2] for name in names)
+        return sorted(names, key=lambda name: (noise.index(name.partition("-snr")[2]), name.partition("-snr")[0] == "mean"))
+
+    def members(self, test: str, condition: str) -> list[str]:
+        """The conditions behind an average; any other condition stands for itself."""
+        return unique(c for (_, t, c), cell in self.cells.items() if t == test and cell.about.mean == condition) or [condition]
+
+    def headline(self, test: str) -> str:
+        return "mean" if "mean" in self.conditions(test) else "asis"
+
+    def ranking(self, test: str, condition: str, metric: str) -> list[tuple[str, Estimate]]:
+        """Best first; the EER breaks ties."""
+        found = [(s, e) for s in self.systems(test) if (e := self.get(s, test, condition, metric))]
+        return sorted(found, key=lambda f: (round(f[1].value, 9), (self.get(f[0], test, condition, "eer") or f[1]).value))
+
+    def comparisons(self, test: str, condition: str, metric: str) -> list[Comparison]:
+        """Of every two systems that were resampled alike."""
+        return [
+            Comparison(test, condition, metric, better, worse, theirs - ours)
+            for (better, ours), (worse, theirs) in itertools.combinations(self.ranking(test, condition, metric), 2)
+            if self.cells[better, test, condition].speakers == self.cells[worse, test, condition].speakers
+        ]
+
+    def answer(self, test: str) -> str:
+        condition = self.headline(test)
+        metric = "id_error" if self.ranking(test, condition, "id_error") else "eer"
+        ranking = self.ranking(test, condition, metric)
+        if not ranking:
+            return f"{test} has no enrolled speakers, or no impostors, so it has scores and decisions only."
+        where = f"averaged over {len(self.members(test, condition))} conditions" if condition == "mean" else "as given"
+        measure, (best, estimate) = "identification error" if metric == "id_error" else "EER", ranking[0]
+        text = f"On {test}, {where}, {best} {'is best, with' if len(ranking) > 1 else 'has'} {estimate.value:.2f}% {measure}."
+        for pair in [pair for pair in self.comparisons(test, condition, metric) if pair.better == best][:1]:
+            verdict = "real" if pair.real else "within chance"
+            text += f" {pair.worse} is {number(pair.gap, metric, True)} points behind: the difference is {verdict}."
+        return text
+
+    def table(self, test: str, metric: str, intervals: bool = False, conditions: list[str] | None = None) -> Table | None:
+        systems, conditions = self.systems(test), conditions or self.conditions(test)
+        conditions = [c for c in conditions if any(self.get(s, test, c, metric) for s in systems)]
+        rows = [[s, *(number(self.get(s, test, c, metric), metric, intervals) for c in conditions)] for s in systems]
+        if not conditions:
+            return None
+        title = f"{TITLES[metric]}: {test}"
+        return Table(f"{test}.{metric}", title, ["system", *conditions], [row for row in rows if any(row[1:])])
+
+    def summary(self, test: str) -> Table | None:
+        """Every system in the headline condition, best first."""
+        condition = self.headline(test)
+        shown = [m for m in ("id_error", "eer", "min_dcf", "cllr") if self.ranking(test, condition, m)]
+        if not shown:
+            return None
+        systems = [system for system, _ in self.ranking(test, condition, shown[0])]
+        rows = [[s, *(number(self.get(s, test, condition, m), m, True) for m in shown)] for s in systems]
+        return Table(f"{test}.summary", f"{test}, {condition}", ["system", *(TITLES[m] for m in shown)], rows)
+
+    def confusions(self, test: str) -> Table | None:
+        """Of the best system, over the headline conditions."""
+        condition = self.headline(test)
+        counts: Counter[tuple[str, str]] = Counter()
+        for best, _ in self.ranking(test, condition, "id_error")[:1]:
+            for member in self.members(test, condition):
+                if cell := self.cells.get((best, test, member)):
+                    counts.update({(true, chosen): count for true, chosen, count in cell.confusions})
+            if rows := [[*pair, str(count)] for pair, count in counts.most_common(10)]:
+                title = f"Most confused speakers: {best} on {test}"
+                return Table(f"{test}.confusions", title, ["talker", "taken for", "times"], rows, 2)
+        return None
+
+    def results_tsv(self) -> str:
+        rows = [[*key, name, *estimate_fields(e)] for key, cell in self.cells.items() for name, e in cell.measures.items()]
+        return delimited([["system", "test", "condition", "metric", "value", "low", "high", "n"], *rows], "\t")
+
+    def comparisons_tsv(self) -> str:
+        rows = [
+            [test, c.condition, metric, c.better, c.worse, *estimate_fields(c.gap)[:3], "yes" if c.real else "no"]
+            for test in self.tests
+            for metric in ("id_error", "eer")
+            for c in self.comparisons(test, self.headline(test), metric)
+        ]
+        return delimited([["test", "condition", "metric", "better", "worse", "gap", "low", "high", "real"], *rows], "\t")

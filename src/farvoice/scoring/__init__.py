@@ -1,0 +1,1 @@
+"""Error measures and calibration. Arrays in, arrays out."""

@@ -1,0 +1,26 @@
+"""Adapt a room-independent UBM to all speakers' speech in each room under DATA, into OUT/ROOM/final.dubm."""
+
+from pathlib import Path
+
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.dubm import read_dubm, write_dubm
+from farvoice.models.gmm import BEAM
+from farvoice.steps.common.conditions import write_index
+from farvoice.steps.common.feature_dirs import FeatureDir, costs, inputs_of
+from farvoice.steps.common.statistics import accumulate_job, total
+from farvoice.systems.multiroom import MapOptions
+
+
+def run(runner: Runner, ubm: Path, data: Path, out: Path, adaptation: MapOptions) -> None:
+    rooms = FeatureDir.under(data)
+    output = runner.claim(out, inputs_of(rooms, ubm), adaptation)
+    if output is None:
+        return
+    gmm = read_dubm(ubm)
+    for room in rooms:
+        name, utterances = room.path.name, room.utterances()
+        parts = runner.split(output, utterances, costs(utterances))
+        stats = total(runner.map(f"acc.{name}", accumulate_job, parts, gmm=gmm, beam=BEAM, stride=1, columns=None))
+        write_dubm(output.file(f"{name}/final.dubm"), adaptation.apply(gmm, stats))
+    write_index(output.file(), (room.path.name for room in rooms))
+    output.commit()

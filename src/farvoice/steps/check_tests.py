@@ -1,0 +1,26 @@
+"""Check, before any training, that each test set can be scored, and that --trials names only ids that exist."""
+
+from pathlib import Path
+
+from farvoice.errors import FarvoiceError
+from farvoice.kaldi.datadir import decision_groups, read_data_dir
+from farvoice.steps.common.settings import DecisionOptions
+from farvoice.steps.common.trial_list import TrialOptions, trials_by_test
+
+
+def run(enroll: Path, *tests: Path, listed: TrialOptions, decisions: DecisionOptions) -> None:
+    trials = {}
+    if listed.trials:
+        trials = trials_by_test(listed.trials, sorted({utterance.speaker for utterance in read_data_dir(enroll)}))
+    known: set[str] = set()
+    for test in tests:
+        own = {group[0].id for group in decision_groups(read_data_dir(test), decisions.group)}
+        if not own:
+            raise FarvoiceError(f"{test.name}: no speaker has the {decisions.group} utterances of a decision; lower --group")
+        if trials and own.isdisjoint(trials) and len(tests) > 1:
+            raise FarvoiceError(f"{listed.trials}: names no utterance of the test set {test.name}")
+        known |= own
+    for test_id, own_trials in trials.items():
+        if test_id not in known:
+            what = "a test utterance" if decisions.group == 1 else "the first utterance of a decision"
+            raise FarvoiceError(f"{listed.trials}:{own_trials[0][2]}: '{test_id}' is not {what}")

@@ -1,0 +1,85 @@
+"""Reading feature directories: ours, which also record their front end and condition, and Kaldi's."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from farvoice import records
+from farvoice.acoustics.signals import Condition
+from farvoice.errors import FarvoiceError, naming
+from farvoice.jobs.outputs import read_stamp
+from farvoice.kaldi.ark import ArkReader, split_location
+from farvoice.kaldi.datadir import Utterance, read_data_dir
+from farvoice.steps.common.conditions import ASIS, INDEX, read_index
+from farvoice.systems.frontend import FrontEnd, Speech
+
+
+@dataclass(frozen=True)
+class FeatureDir:
+    path: Path
+
+    @classmethod
+    def under(cls, *paths: Path) -> list["FeatureDir"]:
+        """Each path is a feature directory, or holds one for each name in its file `conditions`."""
+        nested = ([path / name for name in read_index(path)] if (path / INDEX).exists() else [path] for path in paths)
+        return [cls(path.absolute()) for group in nested for path in group]
+
+    def utterances(self) -> list[Utterance]:
+        utterances = read_data_dir(self.path)
+        if "feats.scp" not in utterances[0].tables:
+            raise FarvoiceError(f"{self.path}: has no feats.scp; make it with steps/make_features.sh")
+        return utterances
+
+    def condition(self) -> Condition:
+        file = self.path / "condition.npz"
+        return records.load(file, Condition) if file.exists() else Condition(ASIS, room=ASIS)
+
+    def front_end(self) -> FrontEnd | None:
+        file = self.path / "front_end.npz"
+        return records.load(file, FrontEnd) if file.exists() else None
+
+
+def inputs_of(directories: Sequence[FeatureDir], *others: Path | None) -> list[Path]:
+    """For `Runner.claim`. A stamp vouches for our archives; those of another toolkit are inputs themselves."""
+    foreign = (u for d in directories if not read_stamp(d.path) for u in d.utterances())
+    archives = {split_location(u.tables[name])[0] for u in foreign for name in ("feats.scp", "vad.scp") if name in u.tables}
+    return [*(directory.path for directory in directories), *map(Path, sorted(archives)), *filter(None, others)]
+
+
+def all_utterances(directories: Iterable[FeatureDir]) -> list[Utterance]:
+    return [utterance for directory in directories for utterance in directory.utterances()]
+
+
+def costs(utterances: Iterable[Utterance]) -> list[float]:
+    return [utterance.cost for utterance in utterances]
+
+
+class SpeechReader:
+    """Turns an utterance of a feature directory into what the systems see."""
+
+    def __init__(self) -> None:
+        self._read = ArkReader()
+
+    def __call__(self, utterance: Utterance) -> Speech:
+        tables = utterance.tables
+        with naming(f"utterance {utterance.id}"):
+            feats = self._read(tables["feats.scp"]).astype(np.float32, copy=False)
+            sounding = np.ones(len(feats), bool)
+            voiced = self._read(tables["vad.scp"]) > 0.5 if "vad.scp" in tables else sounding
+            if feats.ndim != 2 or voiced.shape != feats.shape[:1]:
+                raise FarvoiceError(f"the features have the shape {feats.shape} and the VAD {voiced.shape}")
+        for stretch in tables.get("utt2silence", "").split():
+            sounding[slice(*map(int, stretch.split(":")))] = False
+        return Speech(feats, voiced, sounding, tables.get("text", ""), tables.get("utt2area", ""))
+
+
+def stream_columns(directory: FeatureDir, stream: int | None) -> tuple[int, int] | None:
+    """Where one stream lies in the directory's features; None stands for all of them."""
+    if stream is None:
+        return None
+    front_end = directory.front_end()
+    if front_end is None or not 0 <= stream < len(front_end.streams):
+        raise FarvoiceError(f"{directory.path}: its features have no stream {stream}")
+    return front_end.columns(stream)

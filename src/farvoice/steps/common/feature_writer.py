@@ -1,0 +1,70 @@
+"""Writing feature directories: each job appends to its own archives, and the submitting host writes the lists."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from farvoice import records
+from farvoice.acoustics.signals import Condition
+from farvoice.features.vad import stretches
+from farvoice.jobs.outputs import Output
+from farvoice.kaldi.ark import writing_ark
+from farvoice.kaldi.datadir import Utterance, write_data_dir
+from farvoice.kaldi.notes import Note, write_notes
+from farvoice.systems.frontend import FrontEnd, Speech
+
+Entries = dict[str, dict[str, str]]  # for each utterance, its new table values
+_CARRIED = ("text", "utt2area", "utt2room", "spk2gender")
+
+
+@dataclass(frozen=True)
+class Destination:
+    staged: Path
+    final: Path
+
+    @classmethod
+    def of(cls, output: Output) -> "Destination":
+        return cls(output.file(), output.path)
+
+
+class FeatureWriter:
+    def __init__(self, stack: ExitStack, destination: Destination, job: int) -> None:
+        self.write = stack.enter_context(writing_ark(destination.staged / f"feats.{job}.ark", destination.final))
+        self._write_vad = stack.enter_context(writing_ark(destination.staged / f"vad.{job}.ark", destination.final))
+        self.entries: Entries = {}
+
+    def add_vad(self, key: str, voiced: np.ndarray) -> None:
+        location = self._write_vad(key, voiced.astype(np.float32))
+        self.entries[key] = {"vad.scp": location, "utt2num_speech": str(np.count_nonzero(voiced))}
+
+    def add(self, key: str, speech: Speech, area: str = "") -> None:
+        self.add_vad(key, speech.voiced)
+        self.entries[key] |= {"feats.scp": self.write(key, speech.feats), "utt2num_frames": str(len(speech.feats))}
+        if not speech.sounding.all():
+            self.entries[key]["utt2silence"] = " ".join(f"{first}:{last}" for first, last in stretches(~speech.sounding))
+        if area:
+            self.entries[key]["utt2area"] = area
+
+
+def _notes(utterances: Iterable[Utterance], entries: Entries, front_end: FrontEnd) -> Iterable[Note]:
+    for utterance in utterances:
+        if entries[utterance.id]["utt2num_speech"] == "0":
+            yield "no speech", utterance.id
+        if int(utterance.tables.get("reco2rate", front_end.rate)) < front_end.rate:
+            yield f"upsampled to {front_end.rate} Hz", utterance.recording
+        if (channels := int(utterance.tables.get("reco2channels", 1))) > 1:
+            yield f"several channels: channel {front_end.channel_of(channels)} used", utterance.recording
+
+
+def finish(output: Output, utterances: Sequence[Utterance], entries: Entries, front_end: FrontEnd, condition: Condition) -> None:
+    """Write the lists and commit. They leave out wav.scp, which would not be the audio that the features are of."""
+    room = {"utt2room": "_".join(condition.room.split())} if condition.positions else {}
+    carried = ((u, {name: u.tables[name] for name in _CARRIED if name in u.tables}) for u in utterances)
+    write_data_dir(output.file(), (Utterance(u.id, u.speaker, u.id, tables=t | room | entries[u.id]) for u, t in carried))
+    write_notes(output.file(), _notes(utterances, entries, front_end))
+    records.save(output.file("front_end.npz"), front_end)
+    records.save(output.file("condition.npz"), condition)
+    output.commit()

@@ -1,0 +1,62 @@
+"""Options that several steps share, and the front end that a run's settings describe."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from farvoice.errors import naming
+from farvoice.features.cepstra import CepstraOptions
+from farvoice.features.stream import Stream, StreamOptions
+from farvoice.kaldi.audio import MAX_CHANNELS
+from farvoice.options import Catalogue, Options, build, option
+
+Settings = dict[str, Any]  # only the options that were set, on the command line or in a config file
+
+
+@dataclass(frozen=True)
+class SeedOptions(Options):
+    """Randomness."""
+
+    seed: int = option(0, "seeds every random choice: toy voices, rooms, noise, splitting and the bootstrap", 0)
+
+
+@dataclass(frozen=True)
+class FrontEndOptions(Options):
+    """The front end."""
+
+    front_end: tuple[Path, ...] = option((), "a file of cepstra options for each stream; the run's own options win")
+    channel: int = option(0, "the channel used from recordings with several", 0, MAX_CHANNELS - 1)
+
+
+@dataclass(frozen=True)
+class LexiconOptions(Options):
+    """Text."""
+
+    lexicon: Path | None = option(None, "'word unit unit ...' a line")
+
+
+@dataclass(frozen=True)
+class DecisionOptions(Options):
+    """Decisions."""
+
+    group: int = option(1, "utterances of a speaker that make one decision", 1, 1000)
+
+
+@dataclass(frozen=True)
+class ThresholdOptions(Options):
+    """Thresholds."""
+
+    false_accept: float = option(1.0, "the false-accept rate that thresholds are set for, in percent", 0.001, 50)
+
+
+STREAM_SETTINGS = (FrontEndOptions, CepstraOptions, StreamOptions)
+
+
+def read_stream(file: Path | None, overrides: Settings) -> Stream:
+    values = (Catalogue([CepstraOptions, StreamOptions]).read(file) if file else {}) | overrides
+    with naming(file or "the front end"):
+        return Stream(build(CepstraOptions, values), build(StreamOptions, values))
+
+
+def read_streams(settings: Settings) -> list[Stream]:
+    return [read_stream(file, settings) for file in build(FrontEndOptions, settings).front_end or [None]]

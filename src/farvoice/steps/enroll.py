@@ -1,0 +1,49 @@
+"""Make a model of each speaker in DATA, with the system in SYSTEM. OUT becomes a model directory."""
+
+import shutil
+from pathlib import Path
+
+from farvoice.errors import FarvoiceError, naming
+from farvoice.files import write_lines
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.datadir import Utterance, by_speaker
+from farvoice.kaldi.notes import Note, write_notes
+from farvoice.live.store import ModelDir
+from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
+from farvoice.steps.common.models import check_front_end
+
+NO_SPEECH = "not enrolled: no speech"
+
+
+def enroll_job(speakers: list[tuple[str, list[list[Utterance]]]], out: Path) -> list[Note]:
+    store, read, notes = ModelDir(out), SpeechReader(), []
+    for speaker, conditions in speakers:
+        with naming(f"speaker {speaker}"):
+            voice = store.model.system.enroll(speaker, [list(map(read, utterances)) for utterances in conditions])
+        if voice:
+            store.write_voice(voice)
+        notes += [(note, speaker) for note in (voice.notes if voice else [NO_SPEECH])]
+    print(f"{len(speakers)} speakers")
+    return notes
+
+
+def run(runner: Runner, system: Path, data: Path, out: Path) -> None:
+    directories = FeatureDir.under(data)
+    output = runner.claim(out, inputs_of(directories, system))
+    if output is None:
+        return
+    model = ModelDir(system).model
+    check_front_end(model.front_end, system, directories)
+    if len(directories) != len(model.enrolment):
+        raise FarvoiceError(f"{data} has {len(directories)} conditions, and {system} needs {len(model.enrolment)}")
+    for name in ("model.json", "model.npz"):
+        shutil.copy(system / name, output.file(name))
+    heard = [by_speaker(directory.utterances()) for directory in directories]
+    speakers = [(speaker, [condition.get(speaker, []) for condition in heard]) for speaker in heard[0]]
+    parts = runner.split(output, speakers, [sum(costs(utterances)) for utterances in heard[0].values()])
+    notes = [note for result in runner.map("enroll", enroll_job, parts, out=output.file()) for note in result]
+    if sum(note == NO_SPEECH for note, _ in notes) == len(speakers):
+        raise FarvoiceError(f"{data}: no speaker has any speech")
+    write_lines(output.file("speakers.txt"), heard[0])
+    write_notes(output.file(), notes)
+    output.commit()

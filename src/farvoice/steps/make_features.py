@@ -1,0 +1,112 @@
+"""Compute features and a VAD for a data directory, into OUT/feats.scp and OUT/vad.scp.
+
+With the defaults, the features are those of Kaldi's compute-mfcc-feats --dither=0.
+
+--conditions DIR   play the speech through each condition in DIR on the way, into OUT/NAME
+--segmenter DIR    the background HMM for --vad hmm
+--stream FILE      take the features from FILE alone, at the run's rate and frame shift, with the energy VAD
+"""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from farvoice import records
+from farvoice.acoustics.signals import Condition, Player, Source
+from farvoice.errors import FarvoiceError, naming
+from farvoice.features.vad import VadOptions
+from farvoice.jobs.outputs import digest
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.audio import describe, read_utterances, write_audio
+from farvoice.kaldi.datadir import Utterance, decision_groups
+from farvoice.kaldi.wavscp import name_entry
+from farvoice.models.hmm import HmmSet
+from farvoice.options import Options, build, option
+from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, split_audio
+from farvoice.steps.common.conditions import ASIS, read_conditions, write_index
+from farvoice.steps.common.feature_dirs import FeatureDir
+from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter, finish
+from farvoice.steps.common.hmm_training import HMM_FILE
+from farvoice.steps.common.settings import STREAM_SETTINGS, DecisionOptions, FrontEndOptions, Settings, read_stream, read_streams
+from farvoice.systems.frontend import FrontEnd, HmmVad
+from farvoice.systems.segmenter import Segmenter
+
+SETTINGS = STREAM_SETTINGS
+
+
+@dataclass(frozen=True)
+class AudioOptions(Options):
+    """Reverberated audio."""
+
+    write_audio: bool = option(False, "also keep it, as 16-bit WAV with a wav.scp beside the features")
+
+
+def features_job(
+    utterances: list[Utterance], job: int, front_end: FrontEnd, targets: list[tuple[Condition, Destination]], keep: bool
+) -> list[Entries]:
+    with ExitStack() as stack:
+        writers = [FeatureWriter(stack, destination, job) for _, destination in targets]
+        players = [Player(condition if keep else condition.mono(), front_end.rate) for condition, _ in targets]
+        for number, (utterance, samples, rate) in enumerate(read_utterances(utterances)):
+            with naming(describe(utterance)):
+                source, turn = Source(front_end.mono(samples, rate)), int(utterance.tables.get("utt2turn", 0))
+            for (condition, destination), player, writer in zip(targets, players, writers, strict=True):
+                heard = player(source, turn)
+                writer.add(utterance.id, front_end(heard[:, player.condition.reference]), player.area(turn))
+                if keep and (condition.positions or condition.snr is not None):
+                    name = f"audio.{job}.{number}.wav"
+                    write_audio(destination.staged / name, heard, front_end.rate)
+                    writer.entries[utterance.id]["wav.scp"] = name_entry(destination.final / name)
+    print(f"{len(utterances)} utterances under {len(targets)} conditions")
+    return [writer.entries for writer in writers]
+
+
+def _front_end(settings: Settings, vad: VadOptions, segmenter: Path | None, stream: Path | None) -> FrontEnd:
+    streams, hmm_vad = read_streams(settings), None
+    if stream:
+        timing = {name: getattr(streams[0].cepstra, name) for name in ("sample_frequency", "frame_shift")}
+        streams, vad = [read_stream(stream, timing)], replace(vad, vad="energy")
+    if vad.vad == "hmm":
+        if segmenter is None or (heard_as := FeatureDir(segmenter).front_end()) is None:
+            raise FarvoiceError("--vad hmm needs --segmenter, a directory from steps/train_background_hmm.sh")
+        hmm_vad = HmmVad(heard_as.streams[0], Segmenter(records.load(segmenter / HMM_FILE, HmmSet)))
+    return FrontEnd(streams, vad, build(FrontEndOptions, settings).channel, hmm_vad)
+
+
+def with_turns(utterances: list[Utterance], group: int) -> list[Utterance]:
+    """Number the decisions, so that a condition with several positions keeps the talker still during each."""
+    turns = {u.id: str(turn) for turn, members in enumerate(decision_groups(utterances, group)) for u in members}
+    return [utterance.having({"utt2turn": turns.get(utterance.id, "0")}) for utterance in utterances]
+
+
+def run(
+    runner: Runner,
+    settings: Settings,
+    data: Path,
+    out: Path,
+    vad: VadOptions,
+    audio: AudioOptions,
+    decisions: DecisionOptions,
+    *,
+    conditions: Path | None = None,
+    segmenter: Path | None = None,
+    stream: Path | None = None,
+) -> None:
+    utterances, front_end = read_audio_dir(data), _front_end(settings, vad, segmenter, stream)
+    wanted = {out / c.name: c for c in read_conditions(conditions)} if conditions else {out: Condition(ASIS, room=ASIS)}
+    if any(len(condition.positions) > 1 for condition in wanted.values()):
+        utterances = with_turns(utterances, decisions.group)
+    shared, stale = (audio_digest(utterances), digest(front_end), front_end.streams, front_end.vad, audio), []
+    for path, condition in wanted.items():
+        if output := runner.claim(path, [data], *shared, digest(condition), len(condition.positions) > 1 and decisions):
+            stale.append((condition, output))
+    if stale:
+        targets = [(condition, Destination.of(output)) for condition, output in stale]
+        parts = split_audio(runner, stale[-1][1], utterances)  # the last to be committed keeps the jobs
+        results = list(runner.map("features", features_job, parts, front_end=front_end, targets=targets, keep=audio.write_audio))
+        for number, (condition, output) in enumerate(stale):
+            entries = {key: tables for result in results for key, tables in result[number].items()}
+            finish(output, utterances, entries, front_end, condition)
+    if conditions and (index := runner.claim(out, [], [path.name for path in wanted])):
+        write_index(index.file(), (path.name for path in wanted))
+        index.commit()

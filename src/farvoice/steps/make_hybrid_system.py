@@ -1,0 +1,36 @@
+"""Put paper 3's systems NAME-raw and NAME together, from the background HMM in MODEL, for the enrolment features in DATA.
+
+--plain FILE       a background GMM, for a third system, NAME-gmm, that normalises by it in place of the HMM
+--by-energy true   take the speech frames from the features' own VAD, not from the HMM
+"""
+
+from pathlib import Path
+
+from farvoice import records
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.dubm import read_dubm
+from farvoice.models.hmm import HmmSet
+from farvoice.steps.common.feature_dirs import FeatureDir
+from farvoice.steps.common.hmm_training import HMM_FILE
+from farvoice.steps.common.models import commit_model, enrolment_digest
+from farvoice.systems.hybrid import Hybrid, SpeakerGmmOptions
+from farvoice.systems.segmenter import Segmenter
+
+
+def run(
+    runner: Runner,
+    name: str,
+    model: Path,
+    data: Path,
+    out: Path,
+    speakers: SpeakerGmmOptions,
+    *,
+    plain: Path | None = None,
+    by_energy: bool = False,
+) -> None:
+    enrolment = [FeatureDir(data)]
+    inputs = [model / HMM_FILE, *filter(None, [plain])]
+    if output := runner.claim(out, inputs, name, enrolment_digest(enrolment), speakers, by_energy):
+        segmenter, front_end = Segmenter(records.load(model / HMM_FILE, HmmSet)), enrolment[0].front_end()
+        shift = front_end.frame_seconds if front_end else 0.01
+        commit_model(output, Hybrid(name, segmenter, read_dubm(plain) if plain else None, by_energy, speakers, shift), enrolment)

@@ -1,0 +1,94 @@
+"""Measure the scores under the work directory WORK, write WORK/exp/report, and print the main table.
+
+Within run.sh the report covers that run's scores; alone, all that the directory holds.
+"""
+
+from pathlib import Path
+
+from farvoice.errors import FarvoiceError
+from farvoice.files import write_text
+from farvoice.jobs.outputs import STAMP, Output, read_stamp
+from farvoice.jobs.runner import Runner
+from farvoice.report import figures, papers, plots, provenance
+from farvoice.report.evaluation import Cell, MeasureOptions, evaluate_directory, with_means
+from farvoice.report.figures import Plot
+from farvoice.report.page import Page, section
+from farvoice.report.results import TITLES, Results
+from farvoice.report.tables import Table, delimited
+from farvoice.steps.common.conditions import read_conditions
+from farvoice.steps.common.settings import SeedOptions, ThresholdOptions
+
+
+def evaluate_job(directories: list[Path], p_target: float, false_accept: float, seed: int) -> list[Cell]:
+    return [evaluate_directory(directory, p_target, false_accept, seed) for directory in directories]
+
+
+def draw_job(own: list[Plot], directory: Path) -> None:
+    for plot in own:
+        figures.save(plot, directory)
+
+
+def _page(results: Results, stamps: provenance.Stamps, skipped: Table | None) -> Page:
+    conditions = [c for path in stamps if (path / "asis.npz").exists() for c in read_conditions(path)]
+    responses = {c.name: c.mono().positions[0] for c in conditions if len(c.positions) == 1 and c.snr is None}
+    sections = [section("Summary", map(results.summary, results.tests)), section("Beside the papers", papers.paper_tables(results))]
+    for test in results.tests:
+        wide = len(results.conditions(test)) > 6
+        tables = [results.table(test, metric, not wide) for metric in TITLES]
+        extras = [*papers.topology_study(results, test), results.confusions(test)]
+        sections.append(section(f"Test set {test}", [*tables[:1], *plots.score_plots(results, test), *tables[1:], *extras]))
+    sections += [
+        section("Rooms", plots.response_plot(responses)),
+        section("Skipped", [skipped]),
+        section("Time, options and versions", [provenance.times(stamps), *provenance.options_and_versions(stamps)], True),
+    ]
+    toy = any(stamp.get("toy") for stamp in stamps.values())
+    return Page([results.answer(test) for test in results.tests], sections, toy)
+
+
+def _main_table(results: Results, page: Page) -> str:
+    blocks = [page.warning]
+    for test, answer in zip(results.tests, page.answers, strict=True):
+        conditions = results.conditions(test)
+        if len(conditions) > 6:
+            conditions = [name for name in conditions if name.partition("-snr")[0] in ("asis", "mean", "offgrid")]
+        tables = (results.table(test, metric, conditions=conditions) for metric in ("id_error", "eer"))
+        blocks += [*(table.plain() for table in tables if table), answer]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _write(runner: Runner, output: Output, results: Results, stamps: provenance.Stamps) -> None:
+    skipped, notes = provenance.skipped(stamps)
+    page = _page(results, stamps, skipped)
+    if drawn := page.plots():
+        output.file("figures").mkdir(exist_ok=True)
+        parts = runner.split(output, drawn, [1 + len(plot.panels) for plot in drawn])
+        list(runner.map("draw", draw_job, parts, directory=output.file("figures")))
+    texts = {
+        "results.tsv": results.results_tsv(),
+        "comparisons.tsv": results.comparisons_tsv(),
+        "notes.tsv": delimited([notes.header, *notes.rows], "\t"),
+        "RESULTS.md": page.markdown(),
+        "index.html": page.html(output.file("figures")),
+        "summary.txt": _main_table(results, page) + "\n",
+    }
+    for table in page.tables():
+        texts |= {f"tables/{table.name}.csv": table.csv(), f"tables/{table.name}.tex": table.latex()}
+    for name, text in texts.items():
+        write_text(output.file(name), text)
+
+
+def run(runner: Runner, work: Path, measure: MeasureOptions, threshold: ThresholdOptions, random: SeedOptions) -> None:
+    out = (work / "exp" / "report").absolute()
+    found = list(runner.claimed) or [p.parent.absolute() for top in ("data", "exp") for p in sorted((work / top).rglob(STAMP))]
+    stamps = {path: stamp for path in found if path != out and (stamp := read_stamp(path)).get("key")}
+    scores = [path for path in stamps if (path / "about.npz").exists()]
+    if not scores:
+        raise FarvoiceError(f"{work}: there are no scores to report")
+    if output := runner.claim(out, scores, measure, threshold, random):
+        parts = runner.split(output, scores, [(path / "scores").stat().st_size + 300_000 for path in scores])
+        shared = {"p_target": measure.p_target, "false_accept": threshold.false_accept, "seed": random.seed}
+        cells = [cell for part in runner.map("evaluate", evaluate_job, parts, **shared) for cell in part]
+        _write(runner, output, Results(with_means(cells)), stamps)
+        output.commit()
+    print(f"\n{(out / 'summary.txt').read_text('utf-8')}\nReport: {out / 'index.html'}")

@@ -1,0 +1,64 @@
+"""Find the speech in the features of DATA with the background HMM in MODEL.
+
+OUT is DATA with the HMM's vad.scp. OUT/speech/segments lists each stretch of speech.
+
+--audio DIR   the data directory that the features came from; OUT/speech is then a data directory over its recordings
+"""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from farvoice import records
+from farvoice.features.vad import stretches
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.datadir import Utterance, write_data_dir
+from farvoice.kaldi.notes import write_notes
+from farvoice.models.hmm import HmmSet
+from farvoice.steps.common.audio_dirs import read_audio_dir
+from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
+from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter
+from farvoice.steps.common.hmm_training import HMM_FILE
+from farvoice.steps.common.models import check_front_end
+from farvoice.systems.segmenter import Segmenter
+
+
+def segment_job(utterances: list[Utterance], job: int, hmm: HmmSet, destination: Destination) -> tuple[Entries, np.ndarray]:
+    """The new VAD's entries, and (stretches, 3): the utterance's index in the job, and its first and last frames."""
+    read, segmenter, found = SpeechReader(), Segmenter(hmm), []
+    with ExitStack() as stack:
+        writer = FeatureWriter(stack, destination, job)
+        for index, utterance in enumerate(utterances):
+            speech = read(utterance)
+            voiced, _ = segmenter(speech.feats, speech.sounding)
+            writer.add_vad(utterance.id, voiced)
+            found.append(np.insert(stretches(voiced), 0, index, axis=1))
+    return writer.entries, np.concatenate(found)
+
+
+def run(runner: Runner, model: Path, data: Path, out: Path, *, audio: Path | None = None) -> None:
+    directory = FeatureDir(data)
+    output = runner.claim(out, inputs_of([directory], model, audio))
+    if output is None:
+        return
+    front_end, utterances = directory.front_end(), directory.utterances()
+    check_front_end(FeatureDir(model).front_end(), model, [directory])
+    shift = front_end.frame_seconds if front_end else 0.01
+    whole = {u.id: u for u in (read_audio_dir(audio) if audio else [Utterance(u.id, u.speaker, u.id) for u in utterances])}
+    parts, hmm = runner.split(output, utterances, costs(utterances)), records.load(model / HMM_FILE, HmmSet)
+    entries: Entries = {}
+    speech = []
+    for own, found in runner.map("segment", segment_job, parts, hmm=hmm, destination=Destination.of(output)):
+        entries |= own
+        keys = list(own)
+        for index, first, last in found.tolist():
+            source = whole[keys[index]]
+            times = (round(source.start + frame * shift, 3) for frame in (first, last))
+            tables = {name: value for name, value in source.tables.items() if name == "wav.scp"}
+            speech.append(Utterance(f"{source.id}-{first:07d}-{last:07d}", source.speaker, source.recording, *times, tables=tables))  # type: ignore[misc]
+    write_data_dir(output.file(), (utterance.having(entries[utterance.id]) for utterance in utterances))
+    if speech:
+        write_data_dir(output.file("speech"), speech)
+    write_notes(output.file(), (("no speech", key) for key, tables in entries.items() if tables["utt2num_speech"] == "0"))
+    output.commit()

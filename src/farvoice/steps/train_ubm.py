@@ -1,0 +1,73 @@
+"""Train a diagonal universal background model on the speech frames of feature directories, into OUT/final.dubm.
+
+The mixture grows by splitting, on a share of the utterances, and then takes full EM passes.
+
+--init FILE   go on from this Kaldi diagonal GMM
+--stream N    use only the front end's stream N, counted from 0
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from farvoice.errors import FarvoiceError
+from farvoice.files import write_lines
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.dubm import read_dubm, write_dubm
+from farvoice.models.estimate import ml_update, relative_floor, split
+from farvoice.models.gmm import BEAM, MAX_GAUSSIANS
+from farvoice.options import Options, option
+from farvoice.steps.common.feature_dirs import FeatureDir, all_utterances, costs, inputs_of, stream_columns
+from farvoice.steps.common.settings import SeedOptions
+from farvoice.steps.common.statistics import accumulate_job, pooled_gaussian, total
+
+_GROWTH, _GROWTH_PASSES = 4, 3
+
+
+@dataclass(frozen=True)
+class UbmOptions(Options):
+    """The universal background model."""
+
+    num_gauss: int = option(0, "Gaussians; 0 sizes the model to the data", 0, MAX_GAUSSIANS)
+    max_gauss: int = option(1024, "the most Gaussians that sizing to the data gives", 1, MAX_GAUSSIANS)
+    ubm_passes: int = option(5, "EM passes over all the data, at the full size", 1, 1000)
+    ubm_beam: float = option(BEAM, "posteriors this many nats below a frame's best are pruned; 60 is exact", 1, 60)
+    ubm_floor: float = option(0.001, "variance floor, as a share of the data's variance", 1e-8, 1)
+
+    def size(self, frames: float, speakers: int) -> int:
+        """Among few speakers, spare Gaussians model the speakers themselves and spoil the ratio."""
+        supported = max(1, min(frames / 75, max(16, speakers**2 / 2)))
+        return self.num_gauss or min(self.max_gauss, 1 << int(np.log2(supported)))
+
+
+def run(
+    runner: Runner, out: Path, *data: Path, ubm: UbmOptions, random: SeedOptions, init: Path | None = None, stream: int | None = None
+) -> None:
+    directories = FeatureDir.under(*data)
+    output = runner.claim(out, inputs_of(directories, init), ubm, random, stream)
+    if output is None:
+        return
+    utterances, columns = all_utterances(directories), stream_columns(directories[0], stream)
+    parts = runner.split(output, utterances, costs(utterances))
+    gmm, frames = pooled_gaussian(runner, parts, columns)
+    floor, rng = relative_floor(gmm, ubm.ubm_floor), np.random.default_rng(random.seed)
+    copies = len(utterances) / len({utterance.id for utterance in utterances})  # the same speech in several rooms
+    gmm = read_dubm(init) if init else gmm
+    size = len(gmm) if init else ubm.size(frames / copies, len({utterance.speaker for utterance in utterances}))
+    if frames < 2 * size:
+        raise FarvoiceError(f"{data[0]}: {frames} speech frames cannot train {size} Gaussians; lower --num-gauss")
+
+    schedule, history = [], ["pass\tgaussians\tframes\tloglik"]  # (Gaussians, one utterance in how many) for each pass
+    grown = len(gmm)
+    while grown < size:
+        grown = min(size, grown * _GROWTH)
+        schedule += [(grown, max(1, min(frames // max(30_000, 150 * grown), len(utterances) // 60)))] * _GROWTH_PASSES
+    for number, (gaussians, stride) in enumerate(schedule + [(size, 1)] * ubm.ubm_passes, 1):
+        gmm = split(gmm, gaussians, 0.2, rng) if gaussians > len(gmm) else gmm
+        stats = total(runner.map(f"acc.{number}", accumulate_job, parts, gmm=gmm, beam=ubm.ubm_beam, stride=stride, columns=columns))
+        history.append(f"{number}\t{gaussians}\t{stats.frames:.0f}\t{stats.loglik / max(stats.frames, 1):.4f}")
+        gmm = ml_update(gmm, stats, floor)
+    write_dubm(output.file("final.dubm"), gmm)
+    write_lines(output.file("passes.tsv"), history)
+    output.commit()

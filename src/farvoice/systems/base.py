@@ -1,0 +1,90 @@
+"""What every recogniser does, whichever paper it comes from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from farvoice.models.gmm import Gmm
+from farvoice.systems.frontend import Speech
+
+Test = Sequence[Speech]  # the utterances behind one decision
+
+
+@dataclass(frozen=True)
+class Voice:
+    """All that is kept of an enrolled speaker."""
+
+    speaker: str
+    arrays: dict[str, np.ndarray]
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Frames:
+    """The speech frames of some tests, end to end."""
+
+    x: np.ndarray
+    counts: np.ndarray  # (tests,)
+
+    @classmethod
+    def of(cls, tests: Sequence[Test]) -> "Frames":
+        parts = [speech.feats[speech.voiced] for test in tests for speech in test if len(speech.feats)]
+        counts = np.array([sum(int(speech.voiced.sum()) for speech in test) for test in tests], int)
+        return cls(np.concatenate(parts) if parts else np.empty((0, 0), np.float32), counts)
+
+    def take(self, tests: np.ndarray) -> "Frames":
+        """Those of the tests where the mask `tests` is true."""
+        return Frames(self.x[tests.repeat(self.counts)], self.counts[tests])
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Each test's mean of `values` (frames, ...); 0 for a test without frames."""
+        sums = np.zeros((len(self.counts), *values.shape[1:]))
+        for test, part in enumerate(np.split(values, np.cumsum(self.counts)[:-1])):
+            sums[test] = part.sum(0, dtype=float) / max(len(part), 1)
+        return sums
+
+    def mean_logliks(self, mixtures: Gmm) -> np.ndarray:
+        """(tests, mixtures)"""
+        parts = np.split(self.x, np.cumsum(self.counts)[:-1])
+        return np.array([mixtures.logliks(part).sum(0, dtype=float) / max(len(part), 1) for part in parts])
+
+
+def store_gmm(gmm: Gmm, prefix: str = "") -> dict[str, np.ndarray]:
+    return {prefix + name: getattr(gmm, name) for name in ("weights", "means", "covariances")}
+
+
+def stored_gmms(voices: Sequence[Voice], prefix: str = "") -> Gmm:
+    """The mixtures that `store_gmm` kept, side by side."""
+    names = [prefix + name for name in ("weights", "means", "covariances")]
+    return Gmm.side_by_side([Gmm.single(*(voice.arrays[name] for name in names)) for voice in voices])
+
+
+class System(ABC):
+    """Background models and the way to use them. One system may give several named scores from the same work.
+
+    Scoring has two halves, so that speakers can be taken a few at a time: `analyse` needs no speaker, and `compare`
+    does the rest.
+    """
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    @abstractmethod
+    def enroll(self, speaker: str, speech: Sequence[Sequence[Speech]]) -> Voice | None:
+        """From the speaker's utterances under each enrolment condition. None if they hold no speech."""
+
+    @abstractmethod
+    def stack(self, voices: Sequence[Voice]) -> Any:
+        """Speakers arranged for `compare`."""
+
+    @abstractmethod
+    def analyse(self, tests: Sequence[Test]) -> tuple[np.ndarray, Any]:
+        """The number of speech frames in each test, and whatever `compare` needs."""
+
+    @abstractmethod
+    def compare(self, analysis: Any, speakers: Any) -> list[np.ndarray]:
+        """(tests, speakers) for each of `names`."""

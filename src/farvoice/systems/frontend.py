@@ -1,0 +1,93 @@
+"""The one way from audio to features, for training, scoring and live use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from farvoice.acoustics.signals import Player, Source, resample
+from farvoice.errors import FarvoiceError
+from farvoice.features.cepstra import cepstra
+from farvoice.features.stream import Stream
+from farvoice.features.vad import SILENT, VadOptions, energy_vad
+from farvoice.systems.segmenter import Segmenter
+
+
+@dataclass(frozen=True)
+class Speech:
+    """One utterance, as the systems see it."""
+
+    feats: np.ndarray  # (frames, dim): the streams side by side
+    voiced: np.ndarray  # (frames,) of bool
+    sounding: np.ndarray  # (frames,) of bool: false for digital silence
+    text: str = ""  # enrolment only
+    area: str = ""  # where the talker is known to be
+    located: np.ndarray | None = None  # (areas,): where the array puts the talker, as weights
+
+
+@dataclass(frozen=True)
+class HmmVad:
+    stream: Stream
+    segmenter: Segmenter
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    streams: list[Stream]
+    vad: VadOptions
+    channel: int = 0  # of a recording with several
+    hmm_vad: HmmVad | None = None
+
+    def __post_init__(self) -> None:
+        if len({(stream.cepstra.sample_frequency, stream.cepstra.hop) for stream in self.streams}) > 1:
+            raise FarvoiceError("the streams of a front end must share --sample-frequency and --frame-shift")
+
+    @property
+    def rate(self) -> int:
+        return self.streams[0].cepstra.sample_frequency
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.streams[0].cepstra.hop / self.rate
+
+    def columns(self, stream: int) -> tuple[int, int]:
+        """Where a stream starts and ends among the features."""
+        first = sum(earlier.dim for earlier in self.streams[:stream])
+        return first, first + self.streams[stream].dim
+
+    def channel_of(self, channels: int) -> int:
+        if 1 < channels <= self.channel:
+            raise FarvoiceError(f"has {channels} channels, so there is no channel {self.channel}")
+        return self.channel if channels > 1 else 0
+
+    def mono(self, samples: np.ndarray, rate: int) -> np.ndarray:
+        """One stated channel of (frames, channels), never an average, at the front end's rate."""
+        return resample(np.ascontiguousarray(samples[:, self.channel_of(samples.shape[1])]), rate, self.rate)
+
+    def __call__(self, samples: np.ndarray) -> Speech:
+        """The features of mono samples at the front end's rate. The first stream sets the frames and the VAD."""
+        computed = [cepstra(samples, stream.cepstra) for stream in self.streams]
+        energy = computed[0][1]
+        sounding = energy > SILENT
+        if self.hmm_vad is None:
+            voiced = energy_vad(energy, self.vad)
+        else:
+            stream = self.hmm_vad.stream
+            own = stream.finish(_fit(cepstra(samples, stream.cepstra)[0], len(energy)), sounding)
+            voiced = self.hmm_vad.segmenter(own, sounding)[0]
+        blocks = [s.finish(_fit(static, len(energy)), voiced) for s, (static, _) in zip(self.streams, computed, strict=True)]
+        return Speech(np.hstack(blocks), voiced, sounding)
+
+    def through(self, samples: np.ndarray, players: Sequence[Player]) -> list[Speech]:
+        """The features of mono samples under each condition."""
+        source = Source(samples)
+        return [self(player(source)[:, 0]) for player in players]
+
+
+def _fit(static: np.ndarray, frames: int) -> np.ndarray:
+    """Centre a stream whose window has another length on the first stream's frames."""
+    if len(static) == frames:
+        return static
+    if not len(static):
+        return np.zeros((frames, static.shape[1]), np.float32)
+    return static[(np.arange(frames) + (len(static) - frames) // 2).clip(0, len(static) - 1)]

@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+# See --help. The code is src/farvoice/steps/subset_data_dir.py.
+. "$(dirname -- "$0")/launch.sh"
