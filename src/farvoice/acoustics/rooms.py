@@ -115,7 +115,7 @@ def _pyroom_response(room: Room, coefficient: float | None, rate: int) -> np.nda
     walls, floor, ceiling = surfaces * (3 // len(surfaces))
     ends = {"floor": floor, "ceiling": ceiling}
     if room.corners is None:
-        absorption = np.mean([np.mean(surface.absorption_coeffs) for surface in surfaces])
+        absorption = np.mean([min(surface.absorption_coeffs) for surface in surfaces])  # of the slowest band
         seconds = 1.5 * _eyring(room.size) / (-math.log(max(1 - absorption, 1e-6)) / 2)
         order = math.ceil(SPEED_OF_SOUND * seconds * math.sqrt((room.size**-2.0).sum()))
         sides = dict.fromkeys(("east", "west", "north", "south"), walls)

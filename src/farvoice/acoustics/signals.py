@@ -94,7 +94,7 @@ class Player:
     def __init__(self, condition: Condition, rate: int) -> None:
         self.condition, self._pad = condition, round(condition.pad * rate)
         self._rooms = [
-            Reverberator(trim_lead_in(resample(np.pad(p.response, ((256, 256), (0, 0))), p.rate, rate), rate))
+            Reverberator(trim_lead_in(resample(np.pad(p.response, ((p.rate // 100,) * 2, (0, 0))), p.rate, rate), rate))
             for p in condition.positions
         ]
         self._noise = None if condition.noise is None else resample(condition.noise, condition.noise_rate, rate)

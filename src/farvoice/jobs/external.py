@@ -44,6 +44,8 @@ def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable
             while any(process.poll() is None for process in running):
                 time.sleep(0.02)
                 tick()
+            if not any(process.returncode for process in running):
+                batch.await_results(jobs)
         finally:
             for process in running:
                 if process.poll() is None:

@@ -18,7 +18,6 @@ from farvoice.jobs.task import ERROR, Batch
 
 _ENDED = set("BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT".split())  # noqa: SIM905
 _PATIENCE = 600.0  # seconds for which the controller may be unreachable
-_FILE_LAG = 30.0  # seconds that a network file system may take to show the result of a completed task
 
 
 def _call(*words: str) -> str:
@@ -61,7 +60,7 @@ def _states(array: str, name: str) -> dict[str, str]:
 
 
 def _wait(batch: Batch, jobs: list[int], array: str, name: str, tick: Callable[[], None]) -> None:
-    started = answered = asked = busy = time.monotonic()
+    started = answered = asked = time.monotonic()
     while missing := {str(index): job for index, job in enumerate(jobs) if not batch.result(job).exists()}:
         now = time.monotonic()
         time.sleep(min(2.0, 0.05 + (now - started) / 100))
@@ -75,9 +74,8 @@ def _wait(batch: Batch, jobs: list[int], array: str, name: str, tick: Callable[[
             if now - answered > _PATIENCE:
                 raise
             continue
-        if not _ENDED.issuperset(states.values()):
-            busy = now
-        elif now - busy > _FILE_LAG or all(states.get(index) != "COMPLETED" for index in missing):
+        if _ENDED.issuperset(states.values()):
+            batch.await_results([job for index, job in missing.items() if states.get(index) == "COMPLETED"])
             for index, job in missing.items():
                 if not batch.result(job).exists():
                     _note_end(batch, job, f"Slurm task {array}_{index}", states.get(index, "CANCELLED"))

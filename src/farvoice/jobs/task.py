@@ -18,6 +18,7 @@ from farvoice import records
 from farvoice.errors import EXPECTED, explain
 
 ERROR = "ERROR: "
+_FILE_LAG = 10.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ class Batch:
     def command(self) -> str:
         """The shell command of a job, less its number."""
         return shlex.join([sys.executable, "-Pm", "farvoice.jobs.task", str(self.file("batch"))])
+
+    def await_results(self, jobs: list[int]) -> None:
+        """For jobs that are said to have succeeded: a network file system may be slow to show their results."""
+        deadline = time.monotonic() + _FILE_LAG
+        while not all(self.result(job).exists() for job in jobs) and time.monotonic() < deadline:
+            os.listdir(self.stem.parent)  # makes an NFS client drop what it has cached
+            time.sleep(0.2)
 
     def cause(self, job: int) -> str:
         """Why a job left no result, as far as its log tells."""

@@ -54,8 +54,9 @@ def read_array(file: BinaryIO, size: int) -> np.ndarray:
         elif head.startswith(b"\0B") and token in _LAYOUTS:
             layout, width = _LAYOUTS[token]
             shape = struct.unpack_from(layout, fields)
-            if min(shape) < 0 or max(math.prod(shape) * width, *shape) > size - start:
-                raise FarvoiceError(f"the header claims a size of {shape}, which the file cannot hold")
+            left = size - start - len(token) - 3 - struct.calcsize(layout)
+            if min(shape) < 0 or math.prod(shape) * width > left or max(shape) > max(size, 1 << 16):
+                raise FarvoiceError(f"truncated or damaged: the header claims {shape}, which the file cannot hold")
             array = matio.read_matrix_or_vector(file)
         else:
             raise FarvoiceError(f"not a Kaldi matrix or vector (it starts with {head[:4]!r}); nothing else is loaded")

@@ -1,6 +1,6 @@
 """Writing a data directory as a command's whole output."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from farvoice.errors import FarvoiceError
@@ -19,3 +19,10 @@ def publish(out: Path, utterances: Sequence[Utterance], sources: Sequence[Path] 
     write_data_dir(output.file(), utterances)
     output.commit()
     print(f"{out}: {len(utterances)} utterances of {len(by_speaker(utterances))} speakers")
+
+
+def publish_sets(out: Path, sets: Mapping[str, Sequence[Utterance]]) -> None:
+    """A corpus may lack background speakers, but not the other sets."""
+    for name, utterances in sets.items():
+        if utterances or name != "background":
+            publish(out / name, utterances)

@@ -1,0 +1,138 @@
+"""Audio as people really bring it."""
+
+import io
+import struct
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+from farvoice.errors import FarvoiceError
+from farvoice.features.cepstra import CepstraOptions
+from farvoice.features.stream import Stream, StreamOptions
+from farvoice.features.vad import VadOptions
+from farvoice.kaldi.audio import read_audio, read_utterances, write_audio
+from farvoice.kaldi.datadir import Utterance
+from farvoice.kaldi.wavscp import anchor, name_entry
+from farvoice.systems.frontend import FrontEnd
+
+FRONT_END = FrontEnd([Stream(CepstraOptions(high_freq=3400), StreamOptions())], VadOptions())
+
+
+def read(entry, *segments):
+    utterances = [Utterance(f"utt{n}", "s", "r", *times, tables={"wav.scp": str(entry)}) for n, times in enumerate(segments or [()])]
+    return [samples[:, 0] for _, samples, _ in sorted(read_utterances(utterances), key=lambda found: found[0].id)]
+
+
+def encoded(samples, kind="WAV", subtype="PCM_16", rate=16000):
+    soundfile.write(buffer := io.BytesIO(), samples, rate, subtype, format=kind)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("kind", "subtype"), [("WAV", "PCM_16"), ("WAV", "PCM_24"), ("WAV", "FLOAT"), ("FLAC", "PCM_16"), ("NIST", "PCM_16")]
+)
+def test_every_container_gives_the_same_samples_whatever_its_name(kind, subtype, speech, tmp_path):
+    (tmp_path / "a.WAV").write_bytes(encoded(speech, kind, subtype))
+    np.testing.assert_allclose(read(tmp_path / "a.WAV")[0], speech, atol=4e-5)
+
+
+@pytest.mark.parametrize("length", [None, 0, 0xFFFFFFFF, 0x7FFFF000])
+def test_a_pipe_gives_the_same_samples_whatever_its_header_claims(length, speech, tmp_path):
+    data = bytearray(encoded(speech))
+    if length is not None:
+        data[4:8] = data[40:44] = struct.pack("<I", length)
+    (tmp_path / "a.wav").write_bytes(data)
+    np.testing.assert_allclose(read(f"cat {tmp_path}/a.wav |")[0], speech, atol=4e-5)
+
+
+@pytest.mark.parametrize("tail", ["", "| cat"])
+def test_a_pipe_that_dies_names_the_utterance_and_its_own_message(tail, speech, tmp_path):
+    (tmp_path / "a.wav").write_bytes(encoded(speech))
+    with pytest.raises(FarvoiceError, match=r"utt0.*status 3: disk on fire"):
+        read(f"(head -c 9000 {tmp_path}/a.wav; echo disk on fire >&2; exit 3) {tail} |")
+
+
+@pytest.mark.parametrize(
+    ("kind", "subtype"),
+    [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("NIST", "PCM_16"), ("OGG", "VORBIS"), ("AIFF", "PCM_16"), ("MP3", "MPEG_LAYER_III")],
+)
+def test_truncated_files_are_errors(kind, subtype, speech, tmp_path):
+    data = encoded(speech, kind, subtype)
+    (tmp_path / "a").write_bytes(data)
+    assert abs(len(read(tmp_path / "a")[0]) - len(speech)) < 1200
+    (tmp_path / "a").write_bytes(data[: len(data) * 2 // 3])
+    with pytest.raises(FarvoiceError, match=r"utt0.*truncated"):
+        read(tmp_path / "a")
+
+
+def test_shorten_shows_the_sph2pipe_line(tmp_path):
+    (tmp_path / "a.sph").write_bytes(b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n".ljust(2000))
+    with pytest.raises(FarvoiceError, match=f"sph2pipe -f wav {tmp_path}/a.sph \\|"):
+        read(tmp_path / "a.sph")
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "cannot be read"),
+        (b"<html>not found</html>", "cannot be read"),
+        (encoded(np.array([0, np.nan]), subtype="FLOAT"), "NaN"),
+        (encoded(np.zeros((9, 65))), "limit is 64"),
+        (encoded(np.zeros(9), rate=10), "sample rate"),
+    ],
+    ids=range(5),
+)
+def test_unusable_audio_is_named(data, message, tmp_path):
+    (tmp_path / "a.wav").write_bytes(data)
+    with pytest.raises(FarvoiceError, match=f"a.wav.*{message}"):
+        read_audio(tmp_path / "a.wav")
+
+
+def test_an_utterance_past_the_limit_is_refused_before_it_is_read(tmp_path):
+    size = 5 * 3600 * 16000 * 2
+    with (tmp_path / "a.wav").open("wb") as file:
+        file.write(encoded(np.zeros(0))[:40] + struct.pack("<I", size))
+        file.truncate(44 + size)
+    with pytest.raises(FarvoiceError, match="limit of 4 hours"):
+        read(tmp_path / "a.wav")
+    assert len(read(tmp_path / "a.wav", (17000, 17001))[0]) == 16000
+
+
+@pytest.mark.parametrize("rate", [8000, 44100, 48000])
+def test_other_rates_give_nearly_the_same_features(rate, speech):
+    ours = FRONT_END(FRONT_END.mono(soxr.resample(speech, 16000, rate)[:, None], rate))
+    assert np.abs(ours.feats - FRONT_END(speech).feats)[ours.voiced, 1:].mean() < 0.1
+
+
+def test_stereo_is_one_channel_not_an_average(speech):
+    np.testing.assert_array_equal(FRONT_END.mono(np.column_stack([speech, -speech]), 16000), speech)
+
+
+@pytest.mark.parametrize(("kind", "subtype"), [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("OGG", "VORBIS")])
+def test_segments_in_any_order_and_overlap(kind, subtype, speech, rng, tmp_path):
+    (tmp_path / "a").write_bytes(encoded(np.tile(speech, 2)[:40000], kind, subtype))
+    whole = read(tmp_path / "a")[0]
+    for _ in range(10):
+        spans = np.sort(rng.choice(40000, (6, 2), replace=False))
+        for (first, last), samples in zip(spans, read(tmp_path / "a", *spans / 16000), strict=True):
+            np.testing.assert_array_equal(samples, whole[first:last])
+    assert [len(samples) for samples in read(tmp_path / "a", (0, 1.001), (2, 2.505), (2, -1))] == [16016, 8000, 8000]
+    for segment in ((2, 9), (7, -1)):
+        with pytest.raises(FarvoiceError, match="past the end"):
+            read(tmp_path / "a", segment)
+
+
+@pytest.mark.parametrize("name", ["a b.wav", 'it\'s "x".wav', "$(touch ran).wav", "x; touch ran |", "a.wav:12", "end ", "-", "说.wav"])
+def test_a_name_is_only_a_name(name, speech, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_audio(tmp_path / name, speech, 16000)
+    assert len(read(anchor(name_entry(tmp_path / name).strip()))[0]) == len(read_audio(tmp_path / name)[0]) == len(speech)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_loud_audio_is_written_with_one_gain(tmp_path):
+    samples = np.column_stack([np.linspace(-3, 3, 100), np.linspace(-1, 1, 100)])
+    write_audio(tmp_path / "a.wav", samples, 16000)
+    np.testing.assert_allclose(read_audio(tmp_path / "a.wav")[0], samples * 0.333, atol=1e-4)
