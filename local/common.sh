@@ -5,13 +5,13 @@ data=$work/data/$experiment
 feats=$data/feats
 exp=$work/exp/$experiment
 
-toy=false
+toy=false test_feats=
 if [ -z "$enroll" ]; then
   toy=true
   enroll=$work/data/toy/enroll
   background=("$work/data/toy/background")
   test=("$work/data/toy/test")
-  test_names=(toy)
+  test_names=("toy-$test_conditions")
   lexicon=$work/data/toy/lexicon.txt
   test_rooms=${test_rooms:-$FARVOICE_RECIPE/conf/toy-rooms.tsv}
   ask override --lexicon "$lexicon" --test-rooms "$test_rooms"
@@ -19,6 +19,10 @@ fi
 
 # The set that background models are trained on. Without other people's speech, it is the enrolment.
 if ((${#background[@]})); then train=background; else train=enroll; fi
+
+if [ -n "$calibration" ]; then calibration_set=calibration; else calibration_set=enroll; fi
+layout=()
+if [ "$test_conditions" = areas ]; then layout=(--layout "$exp/conditions"); fi
 
 # for_each_test FUNCTION ARGUMENT...: calls FUNCTION NAME ARGUMENT... for each test set.
 for_each_test() {
@@ -31,11 +35,26 @@ copy_data() {
   if $toy; then step make_toy "$work/data/toy"; fi
   step prepare_data "$data/enroll" "$enroll"
   if [ $train = background ]; then step prepare_data "$data/background" "${background[@]}"; fi
+  if [ -n "$calibration" ]; then step prepare_data "$data/calibration" "$calibration"; fi
   for ((n = 0; n < ${#test[@]}; n++)); do
     copies+=("$data/test/${test_names[n]}")
     step prepare_data "${copies[n]}" "${test[n]}"
   done
   if ((${#test[@]})); then step check_tests "$data/enroll" "${copies[@]}"; fi
+}
+
+check_test() { step check_recordings "$exp/conditions" "$data/test/$1"; }
+
+make_test_conditions() {
+  if [ "$test_conditions" = rooms ]; then
+    if [ -n "$positions" ]; then fail "--positions needs --test-conditions areas"; fi
+    step make_test_rooms "$exp/conditions"
+  else
+    if [ -n "$test_rooms" ] && ! $toy; then fail "--test-rooms needs --test-conditions rooms"; fi
+    step make_areas "$exp/conditions"
+    if [ -n "$calibration" ]; then step check_recordings "$exp/conditions" "$data/calibration"; fi
+    for_each_test check_test
+  fi
 }
 
 # --vad hmm: paper 3's background model must exist before the features that it segments.
@@ -47,7 +66,9 @@ train_segmenter() {
 }
 
 # features SET OUT [OPTION...]
-features() { step make_features --segmenter "$exp/segmenter" "$data/$1" "$feats/$2" "${@:3}"; }
+features() {
+  step make_features --segmenter "$exp/segmenter" ${layout[@]+"${layout[@]}"} "$data/$1" "$feats/$2" "${@:3}"
+}
 test_features() { features "test/$1" "test/$1" --conditions "$exp/conditions"; }
 
 # The close-talking sets, and each test set under each condition.
@@ -65,10 +86,10 @@ enroll_system() {
 
 # score_system TEST DIR [OPTION...]
 score_system() {
-  step score "${@:3}" -- "$2/speakers" "$feats/test/$1" "$1" "$work/exp/scores"
+  step score "${@:3}" -- "$2/speakers" "${test_feats:-$feats/test/$1}" "$1" "$work/exp/scores"
 }
 
 prepare_data() { copy_data; }
-make_rooms() { step make_test_rooms "$exp/conditions"; }
+make_rooms() { make_test_conditions; }
 make_features() { plain_features; }
 estimate_means() { :; }

@@ -8,7 +8,7 @@ for_each_family() {
 }
 
 make_rooms() {
-  step make_test_rooms "$exp/conditions"
+  make_test_conditions
   step make_training_rooms "$exp/training-rooms"
 }
 

@@ -108,20 +108,23 @@ class Player:
         if self._rooms:
             heard = self._rooms[turn % len(self._rooms)](source)
             heard *= np.float32(np.sqrt(level / max(power(heard[:, self.condition.reference]), 1e-30)))
+        return self.add_noise(heard, source)
+
+    def add_noise(self, heard: np.ndarray, source: Source) -> np.ndarray:
+        """Each channel gets its own stretch of noise; the reference the first, as it would alone.
+
+        The noise is drawn from the signal itself, so that names, order and jobs do not change it.
+        """
         if self.condition.snr is None:
             return heard
-        # The noise is drawn from the signal itself, so that names, order and jobs do not change it.
         marks = zlib.crc32(self.condition.name.encode()), zlib.crc32(source.samples[::97].tobytes())
         rng = np.random.default_rng([self.condition.seed, *marks])
-        return self._add_noise(heard, level / 10 ** (self.condition.snr / 10), rng)
-
-    def _add_noise(self, heard: np.ndarray, level: float, rng: np.random.Generator) -> np.ndarray:
-        """Each channel gets its own stretch of noise."""
+        level = power(source.samples) / 10 ** (self.condition.snr / 10)
         heard = np.pad(heard, ((self._pad, self._pad), (0, 0)))
-        for channel in heard.T:
+        for channel in np.roll(np.arange(heard.shape[1]), -self.condition.reference):
             if self._noise is None:
-                noise = rng.standard_normal(len(channel), np.float32)
+                noise = rng.standard_normal(len(heard), np.float32)
             else:
-                noise = self._noise.take(np.arange(len(channel)) + rng.integers(len(self._noise)), mode="wrap")
-            channel += noise * np.float32(np.sqrt(level / max(power(noise), 1e-30)))
+                noise = self._noise.take(np.arange(len(heard)) + rng.integers(len(self._noise)), mode="wrap")
+            heard[:, channel] += noise * np.float32(np.sqrt(level / max(power(noise), 1e-30)))
         return heard

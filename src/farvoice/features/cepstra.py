@@ -163,4 +163,4 @@ def cepstra(samples: np.ndarray, options: CepstraOptions) -> tuple[np.ndarray, n
             np.matmul(np.log(np.maximum(bands, _EPSILON, out=bands), out=bands), _lifted_dct(options), out=out[block])
     if options.use_energy:
         out[:, 0] = np.log(np.maximum(used, max(_EPSILON, options.energy_floor)))
-    return out, np.log(np.maximum(energy, _EPSILON))
+    return out, np.log(np.maximum(used, _EPSILON))

@@ -64,6 +64,10 @@ class Runner:
         output.begin(keep_jobs=self.mode == "resume")
         return output
 
+    def knows(self, path: Path) -> bool:
+        """Is `path` an output of this run, and not left from an earlier one? A step on its own takes what exists."""
+        return path.absolute() in self.claimed if self.stage is not None else path.exists()
+
     def split(self, output: Output, items: Sequence[Any], costs: Sequence[float] | None = None) -> Parts:
         """Cut `items` into consecutive parts of about equal cost."""
         weights = np.ones(len(items)) if costs is None else np.asarray(costs, float) + 1e-9

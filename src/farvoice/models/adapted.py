@@ -16,7 +16,7 @@ def difference(ubm: Gmm, adapted: Gmm) -> np.ndarray:
 
     Where the variances were not adapted the squares cancel, and Q is only 1 + dim.
     """
-    if not np.array_equal(ubm.covariances, adapted.covariances):
+    if adapted.covariances is not ubm.covariances:
         return (adapted.coefficients(ubm.origin) - ubm.coefficients(ubm.origin)).astype(np.float32)
     linear = ubm.whiten_shift(adapted.means - ubm.means)
     constant = np.log(adapted.weights / ubm.weights) - (linear * ((adapted.means + ubm.means) / 2 - ubm.origin)).sum(1)
@@ -56,7 +56,7 @@ class Selection:
     def adapted_logliks(self, table: np.ndarray) -> np.ndarray:
         """(mixtures, models) for a table from `stack`. Pairs are grouped by Gaussian, each group one product."""
         out = np.empty((len(self.starts) - 1, table.shape[2]), np.float32)
-        step = max(1, _PAIRS * len(out) // max(len(self.frames), 1))
+        step = max(1, _PAIRS * len(out) // max(len(self.frames), 1))  # mixtures
         for first in range(0, len(out), step):
             starts = self.starts[first : first + step + 1]
             pairs = slice(starts[0], starts[-1])

@@ -14,15 +14,15 @@ def _square(means: np.ndarray, full: bool) -> np.ndarray:
     return means[:, :, None] * means[:, None] if full else means**2
 
 
-def _unpack(gmm: Gmm, stats: Stats) -> tuple[np.ndarray, np.ndarray]:
-    """The first and second moments' sums, shaped like the means and covariances."""
-    first, second = stats.sums[:, 1 : 1 + gmm.dim], stats.sums[:, 1 + gmm.dim :]
+def _second_moments(gmm: Gmm, stats: Stats) -> np.ndarray:
+    """Their sums, shaped like the covariances."""
+    second = stats.sums[:, 1 + gmm.dim :]
     if not gmm.full:
-        return first, second
+        return second
     rows, columns = np.triu_indices(gmm.dim)
     matrices = np.empty_like(gmm.covariances)
     matrices[:, rows, columns] = matrices[:, columns, rows] = second
-    return first, matrices
+    return matrices
 
 
 def _column(values: np.ndarray, like: np.ndarray) -> np.ndarray:
@@ -49,12 +49,12 @@ def map_update(
 
     The prior counts as `relevance` frames for each Gaussian, so a relevance of 0 is maximum likelihood.
     """
-    first, second = _unpack(prior, stats)
     held = np.where(stats.counts < _UNSEEN, max(relevance, 1.0), relevance)
     total, old = stats.counts + held, prior.means - prior.origin
-    means = (first + held[:, None] * old) / total[:, None]
+    means = (stats.sums[:, 1 : 1 + prior.dim] + held[:, None] * old) / total[:, None]
     weights, covariances = prior.weights, prior.covariances
     if "v" in parts:
+        second = _second_moments(prior, stats)
         raw = second + _column(held, second) * (prior.covariances + _square(old, prior.full))
         covariances = _floor(raw / _column(total, raw) - _square(means, prior.full), floor)
     if "w" in parts:
@@ -66,6 +66,12 @@ def map_update(
 
 def ml_update(gmm: Gmm, stats: Stats, floor: np.ndarray | float) -> Gmm:
     return map_update(gmm, stats, 0.0, "mwv", floor)
+
+
+def shrink(gmm: Gmm, counts: np.ndarray, frames: float) -> Gmm:
+    """Add `frames` frames' worth of the pooled covariance to each Gaussian, so that few data can train a full one."""
+    pooled, n = np.average(gmm.covariances, 0, counts + _UNSEEN), _column(counts + _UNSEEN, gmm.covariances)
+    return replace(gmm, covariances=(n * gmm.covariances + frames * pooled) / (n + frames))
 
 
 def pooled_stats(x: np.ndarray, full: bool = False) -> Stats:

@@ -188,10 +188,13 @@ class Gmm:
         return Stats(sums, loglik, frames)
 
     def add_occupied(self, sums: np.ndarray, x: np.ndarray, mixtures: np.ndarray, occupancy: np.ndarray) -> None:
-        """The E step when `occupancy` (frames, len(mixtures)) shares each frame among mixtures. Adds to `sums`."""
+        """The E step when `occupancy` (frames, len(mixtures)) shares each frame among mixtures.
+
+        Adds to `sums`, which may leave out the second moments.
+        """
         gaussians, starts, table = self._subset(mixtures)
         for block, moment in self._blocks(x, len(table)):
-            logliks, part = table @ moment.T, np.zeros(table.shape, np.float32)
+            logliks, part = table @ moment.T, np.zeros((len(table), sums.shape[1]), np.float32)
             mixed = kernels.mix(logliks, np.arange(len(table)), starts)
             kernels.add_occupied(logliks, mixed, starts, occupancy[block], moment, part)
             sums[gaussians] += part

@@ -28,7 +28,7 @@ def _pause(start: int, end: int, probability: float = 1.0) -> list[Edge]:
     return [Edge(start, end, SP, 0.9 * probability), Edge(start, end, SIL, 0.1 * probability)]
 
 
-def _edges(hmm: HmmSet, tokens: Sequence[str]) -> list[Edge]:
+def _edges(hmm: HmmSet, tokens: Sequence[str], cropped: bool) -> list[Edge]:
     speech = [name for name in hmm.units if name not in (SIL, SP)]
     edges, at = [], 0
     for token in [SIL, *tokens, SIL]:
@@ -40,15 +40,15 @@ def _edges(hmm: HmmSet, tokens: Sequence[str]) -> list[Edge]:
         else:
             edges += _pause(at, at + 1) if token == PAUSE else [Edge(at, at + 1, token)]
             at += 1
-    return edges
+    return edges + [Edge(0, 1, None), Edge(at - 1, at, None)] * cropped
 
 
-def transcript_network(hmm: HmmSet, tokens: Sequence[str]) -> Network:
-    """sil, the tokens (units, PAUSE and ANY), sil."""
-    return hmm.compile(_edges(hmm, tokens))
+def transcript_network(hmm: HmmSet, tokens: Sequence[str], cropped: bool = False) -> Network:
+    """sil, the tokens (units, PAUSE and ANY), sil. Speech that a VAD has `cropped` may lack the silence at its ends."""
+    return hmm.compile(_edges(hmm, tokens, cropped))
 
 
-def free_network(hmm: HmmSet) -> Network:
+def free_network(hmm: HmmSet, cropped: bool = False) -> Network:
     """sil, any speech, sil; or sil alone, so that a recording of nothing has no speech forced into it."""
-    edges = _edges(hmm, [ANY])
-    return hmm.compile([*edges, Edge(1, edges[-1].end, None, 0.5)])
+    edges = _edges(hmm, [ANY], cropped)
+    return hmm.compile([*edges, Edge(1, max(edge.end for edge in edges), None, 0.5)])

@@ -149,7 +149,7 @@ def add_occupied(
                 for gaussian in range(starts[mixture], starts[mixture + 1]):
                     weight = F(occupancy[t, mixture]) * fast_exp(logliks[gaussian, t] - mixed[mixture, t])
                     target = sums[gaussian]
-                    for p in range(len(moment)):
+                    for p in range(len(target)):
                         target[p] += weight * moment[p]
 
 

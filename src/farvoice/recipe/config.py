@@ -31,6 +31,8 @@ class RunOptions(Options):
 class WiringOptions(Options):
     """Choices that the scripts in local/ act on."""
 
+    test_conditions: str = option("rooms", "play tests through --test-rooms, or from each area", choices=("rooms", "areas"))
+    beyond_paper: bool = option(True, "areas: also the located and array systems, and the HMMs on MFCC")
     ubm: Path | None = option(None, "rooms: a Kaldi diagonal GMM to use as the baseline's UBM, in place of training one")
     study_states: tuple[int, ...] = option((), "hybrid: repeat paper 3's study with these numbers of states", 1, 200)
     study_topologies: tuple[str, ...] = option(("R1", "R2", "R3", "R2L1", "ergodic"), "hybrid: the study's topologies")

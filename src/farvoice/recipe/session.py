@@ -21,7 +21,7 @@ from farvoice.recipe.config import RunOptions, catalogue, locate_front_end, read
 from farvoice.recipe.install import recipe_directory
 from farvoice.recipe.steps import Step
 
-_TOY_PRESETS = ("rooms", "hybrid")
+_TOY_PRESETS = ("rooms", "hybrid", "areas")
 _ABOUT = """Speaker identification and verification across a reverberant room, in eight stages.
 
 With no data, every experiment runs on a toy corpus. With data and no --config, the best system runs.
@@ -67,6 +67,9 @@ def _experiments(arguments: list[str]) -> list[dict[str, Any]]:
         raise FarvoiceError("two --config files are the same experiment; run variants in separate --work directories")
     if len({(run.work, run.stage, run.stop_stage) for run in runs}) > 1:
         raise FarvoiceError("the --config files disagree about --work, --stage or --stop-stage")
+    played = {(name, *map(values.get, ("test_conditions", "group"))) for values in experiments for name in map(_test_name, values.get("test", ()))}
+    if len(played) > len({name for name, _, _ in played}):
+        raise FarvoiceError("experiments that share a test set and a report must agree on --test-conditions and --group")
     for run in runs:
         _check(run)
     return experiments

@@ -7,7 +7,7 @@ from farvoice.kaldi.dubm import read_dubm, write_dubm
 from farvoice.models.gmm import BEAM
 from farvoice.steps.common.conditions import write_index
 from farvoice.steps.common.feature_dirs import FeatureDir, costs, inputs_of
-from farvoice.steps.common.statistics import accumulate_job, total
+from farvoice.steps.common.statistics import View, accumulate_job, total
 from farvoice.systems.multiroom import MapOptions
 
 
@@ -20,7 +20,7 @@ def run(runner: Runner, ubm: Path, data: Path, out: Path, adaptation: MapOptions
     for room in rooms:
         name, utterances = room.path.name, room.utterances()
         parts = runner.split(output, utterances, costs(utterances))
-        stats = total(runner.map(f"acc.{name}", accumulate_job, parts, gmm=gmm, beam=BEAM, stride=1, columns=None))
+        stats = total(runner.map(f"acc.{name}", accumulate_job, parts, gmm=gmm, beam=BEAM, stride=1, view=View()))
         write_dubm(output.file(f"{name}/final.dubm"), adaptation.apply(gmm, stats))
     write_index(output.file(), (room.path.name for room in rooms))
     output.commit()

@@ -3,6 +3,8 @@
 With the defaults, the features are those of Kaldi's compute-mfcc-feats --dither=0.
 
 --conditions DIR   play the speech through each condition in DIR on the way, into OUT/NAME
+--only NAME        only the conditions that count towards the average NAME
+--layout DIR       the areas and array of steps/make_areas.sh: the array's own recordings are not played through rooms
 --segmenter DIR    the background HMM for --vad hmm
 --stream FILE      take the features from FILE alone, at the run's rate and frame shift, with the energy VAD
 """
@@ -18,17 +20,25 @@ from farvoice.features.vad import VadOptions
 from farvoice.jobs.outputs import digest
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.audio import describe, read_utterances, write_audio
-from farvoice.kaldi.datadir import Utterance, decision_groups
+from farvoice.kaldi.datadir import Utterance
 from farvoice.kaldi.wavscp import name_entry
 from farvoice.models.hmm import HmmSet
 from farvoice.options import Options, build, option
-from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, split_audio
-from farvoice.steps.common.conditions import ASIS, read_conditions, write_index
+from farvoice.steps.common.area_layout import from_array, read_layout, with_layout
+from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, split_audio, with_turns
+from farvoice.steps.common.conditions import ASIS, read_conditions
 from farvoice.steps.common.feature_dirs import FeatureDir
-from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter, finish
+from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter, finish, write_conditions_index
 from farvoice.steps.common.hmm_training import HMM_FILE
-from farvoice.steps.common.settings import STREAM_SETTINGS, DecisionOptions, FrontEndOptions, Settings, read_stream, read_streams
-from farvoice.systems.frontend import FrontEnd, HmmVad
+from farvoice.steps.common.settings import (
+    STREAM_SETTINGS,
+    DecisionOptions,
+    FrontEndOptions,
+    Settings,
+    read_stream,
+    read_streams,
+)
+from farvoice.systems.frontend import SOMEWHERE, FrontEnd, HmmVad
 from farvoice.systems.segmenter import Segmenter
 
 SETTINGS = STREAM_SETTINGS
@@ -52,7 +62,7 @@ def features_job(
                 source, turn = Source(front_end.mono(samples, rate)), int(utterance.tables.get("utt2turn", 0))
             for (condition, destination), player, writer in zip(targets, players, writers, strict=True):
                 heard = player(source, turn)
-                writer.add(utterance.id, front_end(heard[:, player.condition.reference]), player.area(turn))
+                writer.add(utterance.id, replace(front_end(heard[:, player.condition.reference]), area=player.area(turn)))
                 if keep and (condition.positions or condition.snr is not None):
                     name = f"audio.{job}.{number}.wav"
                     write_audio(destination.staged / name, heard, front_end.rate)
@@ -73,12 +83,6 @@ def _front_end(settings: Settings, vad: VadOptions, segmenter: Path | None, stre
     return FrontEnd(streams, vad, build(FrontEndOptions, settings).channel, hmm_vad)
 
 
-def with_turns(utterances: list[Utterance], group: int) -> list[Utterance]:
-    """Number the decisions, so that a condition with several positions keeps the talker still during each."""
-    turns = {u.id: str(turn) for turn, members in enumerate(decision_groups(utterances, group)) for u in members}
-    return [utterance.having({"utt2turn": turns.get(utterance.id, "0")}) for utterance in utterances]
-
-
 def run(
     runner: Runner,
     settings: Settings,
@@ -89,11 +93,18 @@ def run(
     decisions: DecisionOptions,
     *,
     conditions: Path | None = None,
+    only: str | None = None,
+    layout: Path | None = None,
     segmenter: Path | None = None,
     stream: Path | None = None,
 ) -> None:
     utterances, front_end = read_audio_dir(data), _front_end(settings, vad, segmenter, stream)
-    wanted = {out / c.name: c for c in read_conditions(conditions)} if conditions else {out: Condition(ASIS, room=ASIS)}
+    wanted = {out / c.name: c for c in read_conditions(conditions) if only in (None, c.mean)} if conditions else {out: Condition(ASIS, room=ASIS)}
+    if layout:
+        front_end = with_layout(front_end, read_layout(layout))
+        if from_array(utterances, front_end):
+            utterances = [u.having({"utt2area": u.tables.get("utt2area", SOMEWHERE)}) for u in utterances]
+            wanted = {path: condition for path, condition in wanted.items() if not condition.positions}
     if any(len(condition.positions) > 1 for condition in wanted.values()):
         utterances = with_turns(utterances, decisions.group)
     shared, stale = (audio_digest(utterances), digest(front_end), front_end.streams, front_end.vad, audio), []
@@ -105,8 +116,6 @@ def run(
         parts = split_audio(runner, stale[-1][1], utterances)  # the last to be committed keeps the jobs
         results = list(runner.map("features", features_job, parts, front_end=front_end, targets=targets, keep=audio.write_audio))
         for number, (condition, output) in enumerate(stale):
-            entries = {key: tables for result in results for key, tables in result[number].items()}
-            finish(output, utterances, entries, front_end, condition)
-    if conditions and (index := runner.claim(out, [], [path.name for path in wanted])):
-        write_index(index.file(), (path.name for path in wanted))
-        index.commit()
+            finish(output, utterances, (result[number] for result in results), front_end, condition)
+    if conditions:
+        write_conditions_index(runner, out, [path.name for path in wanted])

@@ -5,16 +5,20 @@ Within run.sh the report covers that run's scores; alone, all that the directory
 
 from pathlib import Path
 
+from farvoice import records
 from farvoice.errors import FarvoiceError
 from farvoice.files import write_text
 from farvoice.jobs.outputs import STAMP, Output, read_stamp
 from farvoice.jobs.runner import Runner
 from farvoice.report import figures, papers, plots, provenance
+from farvoice.report.area_views import area_views
 from farvoice.report.evaluation import Cell, MeasureOptions, evaluate_directory, with_means
 from farvoice.report.figures import Plot
 from farvoice.report.page import Page, section
 from farvoice.report.results import TITLES, Results
 from farvoice.report.tables import Table, delimited
+from farvoice.scoring.alpha import AlphaSweep
+from farvoice.steps.common.area_layout import LAYOUT_FILE, read_layout
 from farvoice.steps.common.conditions import read_conditions
 from farvoice.steps.common.settings import SeedOptions, ThresholdOptions
 
@@ -28,6 +32,13 @@ def draw_job(own: list[Plot], directory: Path) -> None:
         figures.save(plot, directory)
 
 
+def _areas(results: Results, test: str, stamps: provenance.Stamps) -> list[Table | Plot | None]:
+    layouts = [read_layout(path) for path in stamps if (path / LAYOUT_FILE).exists()]
+    sweeps = [records.load(path / "alpha.npz", AlphaSweep) for path in stamps if (path / "alpha.npz").exists()]
+    fitted = next((stamp["alphas"] for stamp in stamps.values() if stamp.get("alphas")), {})
+    return area_views(results, test, layouts[0], sweeps, fitted) if layouts else []
+
+
 def _page(results: Results, stamps: provenance.Stamps, skipped: Table | None) -> Page:
     conditions = [c for path in stamps if (path / "asis.npz").exists() for c in read_conditions(path)]
     responses = {c.name: c.mono().positions[0] for c in conditions if len(c.positions) == 1 and c.snr is None}
@@ -36,7 +47,7 @@ def _page(results: Results, stamps: provenance.Stamps, skipped: Table | None) ->
         wide = len(results.conditions(test)) > 6
         tables = [results.table(test, metric, not wide) for metric in TITLES]
         extras = [*papers.topology_study(results, test), results.confusions(test)]
-        sections.append(section(f"Test set {test}", [*tables[:1], *plots.score_plots(results, test), *tables[1:], *extras]))
+        sections.append(section(f"Test set {test}", [*tables[:1], *_areas(results, test, stamps), *plots.score_plots(results, test), *tables[1:], *extras]))
     sections += [
         section("Rooms", plots.response_plot(responses)),
         section("Skipped", [skipped]),
@@ -82,7 +93,7 @@ def run(runner: Runner, work: Path, measure: MeasureOptions, threshold: Threshol
     out = (work / "exp" / "report").absolute()
     found = list(runner.claimed) or [p.parent.absolute() for top in ("data", "exp") for p in sorted((work / top).rglob(STAMP))]
     stamps = {path: stamp for path in found if path != out and (stamp := read_stamp(path)).get("key")}
-    scores = [path for path in stamps if (path / "about.npz").exists()]
+    scores = [path for path in stamps if (path / "about.npz").exists() and path.is_relative_to(out.parent / "scores")]
     if not scores:
         raise FarvoiceError(f"{work}: there are no scores to report")
     if output := runner.claim(out, scores, measure, threshold, random):

@@ -29,6 +29,7 @@ from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, 
 from farvoice.steps.common.models import check_front_end
 from farvoice.steps.common.settings import DecisionOptions, ThresholdOptions
 from farvoice.steps.common.trial_list import TrialOptions, trials_by_test
+from farvoice.systems.frontend import SOMEWHERE, FrontEnd, Speech
 
 _BATCH_FRAMES = 30_000
 _SPARSE = 0.1  # a test that meets fewer of the speakers than this is scored alone, against just those
@@ -77,6 +78,13 @@ def _lines(
     return lines
 
 
+def _area_line(decision: Decision, speech: Speech, front_end: FrontEnd | None) -> dict[str, str]:
+    if speech.located is None or front_end is None or front_end.array is None:
+        return {}
+    true = UNKNOWN if speech.area == SOMEWHERE else speech.area
+    return {"areas": f"{decision.utterances[0].id} {true} {front_end.array.area(speech.located)}\n"}
+
+
 def score_job(
     decisions: list[Decision], model: Path, speakers: list[str], calibrations: dict[str, Calibration], rate: float, scratch: Path
 ) -> tuple[dict[str, Path], list[tuple[int, Note]]]:
@@ -86,13 +94,15 @@ def score_job(
     pieces: dict[str, Path] = defaultdict(lambda: scratch / f"{secrets.token_hex(8)}.txt")
     for batch in _batches(decisions, len(speakers)):
         wanted = None if batch[0].trials is None else np.unique([t[0] for d in batch for t in d.trials or ()])
-        seconds, scores = gallery.score([list(map(read, decision.utterances)) for decision in batch], wanted)
+        tests = [list(map(read, decision.utterances)) for decision in batch]
+        seconds, scores = gallery.score(tests, wanted)
         texts = defaultdict(list)
         for row, decision in enumerate(batch):
             if not seconds[row]:
                 notes.append((decision.condition, ("no speech: counted as an error", decision.utterances[0].id)))
+            located = _area_line(decision, tests[row][0], store.model.front_end)
             for name, own in zip(names, scores[:, row], strict=True):
-                for file, text in _lines(decision, own, speakers, calibrations.get(name), seconds[[row]], rate).items():
+                for file, text in (_lines(decision, own, speakers, calibrations.get(name), seconds[[row]], rate) | located).items():
                     texts[f"{decision.condition}/{name}/{file}"].append(text)
         for piece, parts in texts.items():
             with pieces[piece].open("a", encoding="utf-8") as out:

@@ -20,7 +20,7 @@ from farvoice.options import Options, option
 from farvoice.steps.common.feature_dirs import FeatureDir, costs, inputs_of
 from farvoice.steps.common.hmm_training import HMM_FILE, TOKENS, HmmTrainer
 from farvoice.steps.common.settings import LexiconOptions
-from farvoice.steps.common.statistics import pooled_gaussian
+from farvoice.steps.common.statistics import View, pooled_gaussian
 
 CHARACTER = "<character>"
 
@@ -57,9 +57,10 @@ def run(runner: Runner, data: Path, out: Path, model: BackgroundHmmOptions, word
     lexicon = read_lexicon(words.lexicon) if words.lexicon else {}
     utterances = [u.having({TOKENS: " ".join(tokens(u.tables.get("text", ""), lexicon))}) for u in directory.utterances()]
     parts = runner.split(output, utterances, costs(utterances))
-    pooled, _ = pooled_gaussian(runner, parts, all_frames=True)
+    view = View(voiced=False)
+    pooled, _ = pooled_gaussian(runner, parts, view)
     floor = relative_floor(pooled, model.hmm_floor)
-    trainer = HmmTrainer(runner, parts, len(utterances), lambda gmm, stats: ml_update(gmm, stats, floor))
+    trainer = HmmTrainer(runner, parts, len(utterances), lambda gmm, stats: ml_update(gmm, stats, floor), view)
     if init:
         hmm = records.load(init / HMM_FILE, HmmSet)
     else:

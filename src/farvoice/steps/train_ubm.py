@@ -20,7 +20,7 @@ from farvoice.models.gmm import BEAM, MAX_GAUSSIANS
 from farvoice.options import Options, option
 from farvoice.steps.common.feature_dirs import FeatureDir, all_utterances, costs, inputs_of, stream_columns
 from farvoice.steps.common.settings import SeedOptions
-from farvoice.steps.common.statistics import accumulate_job, pooled_gaussian, total
+from farvoice.steps.common.statistics import View, accumulate_job, pooled_gaussian, total
 
 _GROWTH, _GROWTH_PASSES = 4, 3
 
@@ -48,9 +48,9 @@ def run(
     output = runner.claim(out, inputs_of(directories, init), ubm, random, stream)
     if output is None:
         return
-    utterances, columns = all_utterances(directories), stream_columns(directories[0], stream)
+    utterances, view = all_utterances(directories), View(stream_columns(directories[0], stream))
     parts = runner.split(output, utterances, costs(utterances))
-    gmm, frames = pooled_gaussian(runner, parts, columns)
+    gmm, frames = pooled_gaussian(runner, parts, view)
     floor, rng = relative_floor(gmm, ubm.ubm_floor), np.random.default_rng(random.seed)
     copies = len(utterances) / len({utterance.id for utterance in utterances})  # the same speech in several rooms
     gmm = read_dubm(init) if init else gmm
@@ -65,7 +65,7 @@ def run(
         schedule += [(grown, max(1, min(frames // max(30_000, 150 * grown), len(utterances) // 60)))] * _GROWTH_PASSES
     for number, (gaussians, stride) in enumerate(schedule + [(size, 1)] * ubm.ubm_passes, 1):
         gmm = split(gmm, gaussians, 0.2, rng) if gaussians > len(gmm) else gmm
-        stats = total(runner.map(f"acc.{number}", accumulate_job, parts, gmm=gmm, beam=ubm.ubm_beam, stride=stride, columns=columns))
+        stats = total(runner.map(f"acc.{number}", accumulate_job, parts, gmm=gmm, beam=ubm.ubm_beam, stride=stride, view=view))
         history.append(f"{number}\t{gaussians}\t{stats.frames:.0f}\t{stats.loglik / max(stats.frames, 1):.4f}")
         gmm = ml_update(gmm, stats, floor)
     write_dubm(output.file("final.dubm"), gmm)

@@ -1,7 +1,7 @@
 """The one way from audio to features, for training, scoring and live use."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,10 @@ from farvoice.errors import FarvoiceError
 from farvoice.features.cepstra import cepstra
 from farvoice.features.stream import Stream
 from farvoice.features.vad import SILENT, VadOptions, energy_vad
+from farvoice.systems.array import Array
 from farvoice.systems.segmenter import Segmenter
+
+SOMEWHERE = "?"
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,7 @@ class Speech:
     feats: np.ndarray  # (frames, dim): the streams side by side
     voiced: np.ndarray  # (frames,) of bool
     sounding: np.ndarray  # (frames,) of bool: false for digital silence
-    text: str = ""  # enrolment only
-    area: str = ""  # where the talker is known to be
+    area: str = ""  # where the talker is known to be, or SOMEWHERE in the room
     located: np.ndarray | None = None  # (areas,): where the array puts the talker, as weights
 
 
@@ -37,6 +39,10 @@ class FrontEnd:
     vad: VadOptions
     channel: int = 0  # of a recording with several
     hmm_vad: HmmVad | None = None
+    mics: int = 0  # channels of the room's array; 0 for none
+    reference: int = 0  # the one of them that single-channel systems hear
+    array: Array | None = None  # locates the talker
+    beamform: bool = False
 
     def __post_init__(self) -> None:
         if len({(stream.cepstra.sample_frequency, stream.cepstra.hop) for stream in self.streams}) > 1:
@@ -56,6 +62,8 @@ class FrontEnd:
         return first, first + self.streams[stream].dim
 
     def channel_of(self, channels: int) -> int:
+        if channels == self.mics:
+            return self.reference
         if 1 < channels <= self.channel:
             raise FarvoiceError(f"has {channels} channels, so there is no channel {self.channel}")
         return self.channel if channels > 1 else 0
@@ -82,6 +90,34 @@ class FrontEnd:
         """The features of mono samples under each condition."""
         source = Source(samples)
         return [self(player(source)[:, 0]) for player in players]
+
+    def hear(self, recordings: Sequence[tuple[np.ndarray, int]], area: str = "") -> list[Speech]:
+        """The features of a test: the samples (frames, channels) and rate of each of its utterances."""
+        counts = {samples.shape[1] for samples, _ in recordings}
+        if self.array and counts - {1, self.mics}:
+            raise FarvoiceError(f"has {max(counts - {self.mics})} channels, and the model's array has {self.mics}")
+        area = area or SOMEWHERE * (self.mics in counts)
+        if self.array is None or counts != {self.mics}:
+            return [replace(self(self.mono(samples, rate)), area=area) for samples, rate in recordings]
+        heard = [resample(samples, rate, self.rate) for samples, rate in recordings]
+        located = self.array.locate(heard)
+        signals = (self.array.steer(x, located) if self.beamform else x[:, self.reference] for x in heard)
+        return [replace(self(signal), area=area, located=located) for signal in signals]
+
+    def statics(self) -> np.ndarray:
+        """(dim,) of bool: the columns that a channel shifts."""
+        return np.concatenate([np.arange(stream.dim) < stream.statics for stream in self.streams])
+
+    def cmvn(self, signals: Iterable[np.ndarray]) -> np.ndarray:
+        """Kaldi's (2, dim + 1) statistics over the loudest 10 dB of each mono signal.
+
+        Those are the same sounds with and without reverberation, so the means of two channels can be compared.
+        """
+        loud, stats = replace(self, vad=VadOptions(vad_range=10), hmm_vad=None), np.zeros((2, len(self.statics()) + 1))
+        for speech in map(loud, signals):
+            x = speech.feats[speech.voiced].astype(float)
+            stats += [[*x.sum(0), len(x)], [*np.square(x).sum(0), 0]]
+        return stats
 
 
 def _fit(static: np.ndarray, frames: int) -> np.ndarray:

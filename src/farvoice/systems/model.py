@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from farvoice.acoustics.signals import Condition
+from farvoice.systems.areas import Areas
 from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.hybrid import Hybrid
 from farvoice.systems.multiroom import MultiRoom
 
-AnySystem = MultiRoom | Hybrid
+AnySystem = MultiRoom | Hybrid | Areas
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,11 @@ class FeatureDir:
         file = self.path / "front_end.npz"
         return records.load(file, FrontEnd) if file.exists() else None
 
+    def own_front_end(self) -> FrontEnd:
+        if (front_end := self.front_end()) is None:
+            raise FarvoiceError(f"{self.path}: this step needs features from steps/make_features.sh")
+        return front_end
+
 
 def inputs_of(directories: Sequence[FeatureDir], *others: Path | None) -> list[Path]:
     """For `Runner.claim`. A stamp vouches for our archives; those of another toolkit are inputs themselves."""
@@ -72,7 +77,8 @@ class SpeechReader:
                 raise FarvoiceError(f"the features have the shape {feats.shape} and the VAD {voiced.shape}")
         for stretch in tables.get("utt2silence", "").split():
             sounding[slice(*map(int, stretch.split(":")))] = False
-        return Speech(feats, voiced, sounding, tables.get("text", ""), tables.get("utt2area", ""))
+        located = np.array(tables["utt2located"].split(), float) if "utt2located" in tables else None
+        return Speech(feats, voiced, sounding, tables.get("utt2area", ""), located)
 
 
 def stream_columns(directory: FeatureDir, stream: int | None) -> tuple[int, int] | None:

@@ -11,9 +11,11 @@ from farvoice import records
 from farvoice.acoustics.signals import Condition
 from farvoice.features.vad import stretches
 from farvoice.jobs.outputs import Output
+from farvoice.jobs.runner import Runner
 from farvoice.kaldi.ark import writing_ark
 from farvoice.kaldi.datadir import Utterance, write_data_dir
 from farvoice.kaldi.notes import Note, write_notes
+from farvoice.steps.common.conditions import write_index
 from farvoice.systems.frontend import FrontEnd, Speech
 
 Entries = dict[str, dict[str, str]]  # for each utterance, its new table values
@@ -40,13 +42,15 @@ class FeatureWriter:
         location = self._write_vad(key, voiced.astype(np.float32))
         self.entries[key] = {"vad.scp": location, "utt2num_speech": str(np.count_nonzero(voiced))}
 
-    def add(self, key: str, speech: Speech, area: str = "") -> None:
+    def add(self, key: str, speech: Speech) -> None:
         self.add_vad(key, speech.voiced)
         self.entries[key] |= {"feats.scp": self.write(key, speech.feats), "utt2num_frames": str(len(speech.feats))}
         if not speech.sounding.all():
             self.entries[key]["utt2silence"] = " ".join(f"{first}:{last}" for first, last in stretches(~speech.sounding))
-        if area:
-            self.entries[key]["utt2area"] = area
+        if speech.area:
+            self.entries[key]["utt2area"] = speech.area
+        if speech.located is not None:
+            self.entries[key]["utt2located"] = " ".join(f"{weight:.7g}" for weight in speech.located)
 
 
 def _notes(utterances: Iterable[Utterance], entries: Entries, front_end: FrontEnd) -> Iterable[Note]:
@@ -59,8 +63,9 @@ def _notes(utterances: Iterable[Utterance], entries: Entries, front_end: FrontEn
             yield f"several channels: channel {front_end.channel_of(channels)} used", utterance.recording
 
 
-def finish(output: Output, utterances: Sequence[Utterance], entries: Entries, front_end: FrontEnd, condition: Condition) -> None:
+def finish(output: Output, utterances: Sequence[Utterance], jobs: Iterable[Entries], front_end: FrontEnd, condition: Condition) -> None:
     """Write the lists and commit. They leave out wav.scp, which would not be the audio that the features are of."""
+    entries = {key: tables for own in jobs for key, tables in own.items()}
     room = {"utt2room": "_".join(condition.room.split())} if condition.positions else {}
     carried = ((u, {name: u.tables[name] for name in _CARRIED if name in u.tables}) for u in utterances)
     write_data_dir(output.file(), (Utterance(u.id, u.speaker, u.id, tables=t | room | entries[u.id]) for u, t in carried))
@@ -68,3 +73,9 @@ def finish(output: Output, utterances: Sequence[Utterance], entries: Entries, fr
     records.save(output.file("front_end.npz"), front_end)
     records.save(output.file("condition.npz"), condition)
     output.commit()
+
+
+def write_conditions_index(runner: Runner, out: Path, names: list[str]) -> None:
+    if output := runner.claim(out, [], names):
+        write_index(output.file(), names)
+        output.commit()

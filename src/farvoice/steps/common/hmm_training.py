@@ -16,19 +16,17 @@ from farvoice.models.gmm import Gmm, Stats
 from farvoice.models.grammar import transcript_network
 from farvoice.models.hmm import HmmSet, HmmStats, Network
 from farvoice.steps.common.feature_dirs import SpeechReader
-from farvoice.steps.common.statistics import Columns
+from farvoice.steps.common.statistics import View
 
 HMM_FILE = "final.hmm.npz"
 TOKENS = "utt2tokens"  # the table that holds each utterance's transcript as grammar tokens
 
 
-def baum_welch_job(utterances: list[Utterance], hmm: HmmSet, columns: Columns) -> tuple[HmmStats, list[str]]:
+def baum_welch_job(utterances: list[Utterance], hmm: HmmSet, view: View) -> tuple[HmmStats, list[str]]:
     def aligned() -> Iterator[tuple[Network, np.ndarray]]:
         read = SpeechReader()
         for utterance in utterances:
-            speech = read(utterance)
-            x = speech.feats[speech.sounding]
-            yield transcript_network(hmm, utterance.tables[TOKENS].split()), x[:, slice(*columns)] if columns else x
+            yield transcript_network(hmm, utterance.tables[TOKENS].split(), view.voiced), view(read(utterance))
 
     stats, failed = hmm.accumulate(aligned())
     print(f"log-likelihood {stats.emissions.loglik / max(stats.emissions.frames, 1):.4f} a frame; {len(failed)} too short")
@@ -36,8 +34,8 @@ def baum_welch_job(utterances: list[Utterance], hmm: HmmSet, columns: Columns) -
 
 
 class HmmTrainer:
-    def __init__(self, runner: Runner, parts: Parts, utterances: int, update: Callable[[Gmm, Stats], Gmm], columns: Columns = None) -> None:
-        self._runner, self._parts, self._utterances, self._update, self._columns = runner, parts, utterances, update, columns
+    def __init__(self, runner: Runner, parts: Parts, utterances: int, update: Callable[[Gmm, Stats], Gmm], view: View) -> None:
+        self._runner, self._parts, self._utterances, self._update, self._view = runner, parts, utterances, update, view
         self._history = ["pass\tgaussians\tloglik\taligned_percent"]
         self._failed: list[str] = []
 
@@ -46,7 +44,7 @@ class HmmTrainer:
         hmm = replace(hmm, gmm=split(hmm.gmm, gaussians))
         for _ in range(passes):
             number, stats, self._failed = len(self._history), hmm.no_stats(), []
-            for own, failed in self._runner.map(f"acc.{number}", baum_welch_job, self._parts, hmm=hmm, columns=self._columns):
+            for own, failed in self._runner.map(f"acc.{number}", baum_welch_job, self._parts, hmm=hmm, view=self._view):
                 stats, self._failed = stats + own, self._failed + failed
             if not stats.emissions.frames:
                 raise FarvoiceError(f"{self._parts.output.path}: every utterance is too short for its text; use fewer states")

@@ -1,6 +1,7 @@
 """What the steps that put a system together have in common."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from farvoice.errors import FarvoiceError
@@ -11,15 +12,19 @@ from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.model import AnySystem, Model
 
 
-def commit_model(output: Output, system: AnySystem, enrolment: Sequence[FeatureDir]) -> None:
-    """The model takes its front end and its enrolment conditions from the enrolment features."""
-    ModelDir.create(output.file(), Model(system, enrolment[0].front_end(), [d.condition() for d in enrolment]))
+def commit_model(output: Output, system: AnySystem, enrolment: Sequence[FeatureDir], front_end: FrontEnd | None = None) -> None:
+    """The model takes its enrolment conditions, and by default its front end, from the enrolment features."""
+    ModelDir.create(output.file(), Model(system, front_end or enrolment[0].front_end(), [d.condition() for d in enrolment]))
     output.commit()
+
+
+def _single_channel(front_end: FrontEnd) -> FrontEnd:
+    return replace(front_end, mics=0, reference=0, array=None, beamform=False)
 
 
 def check_front_end(model: FrontEnd | None, path: Path, directories: Sequence[FeatureDir]) -> None:
     for directory in directories:
-        if model and (own := directory.front_end()) and digest(own) != digest(model):
+        if model and (own := directory.front_end()) and digest(_single_channel(own)) != digest(_single_channel(model)):
             raise FarvoiceError(f"{directory.path} was made with another front end than the model in {path}")
 
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import TypeVar
@@ -14,9 +15,24 @@ from farvoice.kaldi.datadir import Utterance
 from farvoice.models.estimate import ml_update, pooled_stats
 from farvoice.models.gmm import Gmm, Stats
 from farvoice.steps.common.feature_dirs import SpeechReader
+from farvoice.systems.areas import Offsets
+from farvoice.systems.frontend import Speech
 
 Additive = TypeVar("Additive")
-Columns = tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class View:
+    """Which part of an utterance's features a model is trained on."""
+
+    columns: tuple[int, int] | None = None
+    voiced: bool = True  # else every frame but digital silence
+    cmn: Offsets | None = None
+
+    def __call__(self, speech: Speech) -> np.ndarray:
+        speech = self.cmn.compensate("cmn", speech) if self.cmn else speech
+        x = speech.feats[speech.voiced if self.voiced else speech.sounding]
+        return x[:, slice(*self.columns)] if self.columns else x
 
 
 def total(items: Iterable[Additive]) -> Additive:
@@ -24,20 +40,15 @@ def total(items: Iterable[Additive]) -> Additive:
     return reduce(add, items)
 
 
-def _frames(utterances: list[Utterance], columns: Columns, stride: int = 1, all_frames: bool = False) -> Iterator[np.ndarray]:
-    """The speech frames of one utterance in `stride`. Ids decide which, so that the split into jobs does not."""
-    read = SpeechReader()
-    for utterance in utterances:
-        if zlib.crc32((utterance.id + utterance.tables.get("utt2room", "")).encode()) % stride == 0:
-            speech = read(utterance)
-            x = speech.feats[speech.sounding if all_frames else speech.voiced]
-            if len(x):
-                yield x[:, slice(*columns)] if columns else x
+def _frames(utterances: list[Utterance], view: View, stride: int = 1) -> Iterator[np.ndarray]:
+    """The frames of one utterance in `stride`. Ids decide which, so that the split into jobs does not."""
+    chosen = (u for u in utterances if zlib.crc32((u.id + u.tables.get("utt2room", "")).encode()) % stride == 0)
+    return filter(len, map(view, map(SpeechReader(), chosen)))
 
 
-def pooled_job(utterances: list[Utterance], columns: Columns, full: bool, all_frames: bool) -> Stats | None:
+def pooled_job(utterances: list[Utterance], view: View, full: bool) -> Stats | None:
     stats = None
-    for x in _frames(utterances, columns, all_frames=all_frames):
+    for x in _frames(utterances, view):
         own = pooled_stats(x, full)
         if stats and stats.sums.shape != own.sums.shape:
             raise FarvoiceError("the utterances' features differ in dimension")
@@ -45,9 +56,9 @@ def pooled_job(utterances: list[Utterance], columns: Columns, full: bool, all_fr
     return stats
 
 
-def pooled_gaussian(runner: Runner, parts: Parts, columns: Columns = None, full: bool = False, all_frames: bool = False) -> tuple[Gmm, int]:
-    """One Gaussian for the speech frames, or for all but digital silence, and their number."""
-    results = [stats for stats in runner.map("pool", pooled_job, parts, columns=columns, full=full, all_frames=all_frames) if stats]
+def pooled_gaussian(runner: Runner, parts: Parts, view: View, full: bool = False) -> tuple[Gmm, int]:
+    """One Gaussian for all the frames, and their number."""
+    results = [stats for stats in runner.map("pool", pooled_job, parts, view=view, full=full) if stats]
     if not results:
         raise FarvoiceError(f"{parts.output.path}: the training data hold no speech")
     stats = total(results)
@@ -56,7 +67,7 @@ def pooled_gaussian(runner: Runner, parts: Parts, columns: Columns = None, full:
     return ml_update(Gmm.unit(dim, full), stats, 1e-6), int(stats.frames)
 
 
-def accumulate_job(utterances: list[Utterance], gmm: Gmm, beam: float, stride: int, columns: Columns) -> Stats:
-    stats = gmm.accumulate(_frames(utterances, columns, stride), beam)
+def accumulate_job(utterances: list[Utterance], gmm: Gmm, beam: float, stride: int, view: View) -> Stats:
+    stats = gmm.accumulate(_frames(utterances, view, stride), beam)
     print(f"log-likelihood {stats.loglik / max(stats.frames, 1):.4f} a frame over {stats.frames:.0f} frames")
     return stats

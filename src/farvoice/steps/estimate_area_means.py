@@ -1,0 +1,132 @@
+"""Measure each area's cepstral mean, as Kaldi CMVN statistics in OUT/cmvn.scp, and the offsets that follow from them.
+
+AREAS is from steps/make_areas.sh. TRAIN and ENROLL are audio data directories, and FEATS holds TRAIN's features.
+SPEECH is the calibration speech: real recordings if it has utt2area, or else played through each area.
+
+--array true   also calibrate the array: where a talker is, how to listen there, and the means through that chain
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from farvoice import records
+from farvoice.acoustics.beamform import loud_spectrum
+from farvoice.acoustics.layout import condition_name
+from farvoice.acoustics.signals import Condition, Player, Source, resample
+from farvoice.errors import FarvoiceError
+from farvoice.files import write_lines
+from farvoice.jobs.outputs import Output, digest
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.ark import writing_ark
+from farvoice.kaldi.audio import read_utterances
+from farvoice.kaldi.datadir import Utterance
+from farvoice.options import Options, option
+from farvoice.steps.common.area_layout import from_array, read_layout, with_layout
+from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, sample_speech
+from farvoice.steps.common.conditions import read_conditions
+from farvoice.steps.common.feature_dirs import FeatureDir, costs
+from farvoice.steps.common.statistics import View, pooled_gaussian
+from farvoice.systems.areas import Offsets
+from farvoice.systems.array import AreaListener, Array
+from farvoice.systems.frontend import FrontEnd
+
+
+@dataclass(frozen=True)
+class AreaMeanOptions(Options):
+    """Area means."""
+
+    calibration_seconds: float = option(400.0, "speech used for each mean, at most", 1, 3600)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Speech whose mean is wanted."""
+
+    name: str
+    utterances: list[Utterance]
+    condition: Condition | None = None  # played through this; or taken as it is
+    array: bool = False
+
+
+@dataclass(frozen=True)
+class Measured:
+    cmvn: np.ndarray
+    spectrum: np.ndarray | None = None
+    listener: AreaListener | None = None
+    steered_cmvn: np.ndarray | None = None
+
+
+def _recordings(sample: Sample, front_end: FrontEnd) -> Iterable[np.ndarray]:
+    """(frames, channels): all of the array's if they are needed, else one."""
+    player = sample.condition and Player(sample.condition if sample.array else sample.condition.mono(), front_end.rate)
+    for turn, (_, samples, rate) in enumerate(read_utterances(sample.utterances)):
+        if player:
+            yield player(Source(front_end.mono(samples, rate)), turn)
+        else:
+            yield resample(samples, rate, front_end.rate) if sample.array else front_end.mono(samples, rate)[:, None]
+
+
+def measure_job(samples: list[Sample], front_end: FrontEnd, close_spectrum: np.ndarray | None) -> dict[str, Measured]:
+    results = {}
+    for sample in samples:
+        recordings = list(_recordings(sample, front_end))
+        signals = [x[:, front_end.reference if sample.array else 0] for x in recordings]
+        results[sample.name] = Measured(front_end.cmvn(signals), loud_spectrum(signals))
+        if not results[sample.name].cmvn[0, -1]:
+            raise FarvoiceError(f"{sample.name}: the calibration speech is silent")
+        if sample.array and close_spectrum is not None:
+            listener = AreaListener.learn(recordings, front_end.rate, close_spectrum, front_end.reference)
+            steered = front_end.cmvn(map(listener.beamformer, recordings))
+            results[sample.name] = replace(results[sample.name], listener=listener, steered_cmvn=steered)
+    return results
+
+
+def _write(output: Output, prefix: str, cmvn: dict[str, np.ndarray], areas: list[str], template: Offsets) -> None:
+    with writing_ark(output.file(f"{prefix}cmvn.ark"), output.path) as write:
+        write_lines(output.file(f"{prefix}cmvn.scp"), [f"{name} {write(name, cmvn[name])}" for name in sorted(cmvn)])
+    means = {name: stats[0, :-1] / stats[0, -1] * template.statics for name, stats in cmvn.items()}
+    # Played speech has a close-talking original. Taking the difference from that cancels its own voices and words.
+    voices = means["calibration"] - means["enroll"] if "calibration" in means else 0
+    offsets = {area: means[condition_name(area)] - voices - means["train"] for area in areas}  # equation 5
+    records.save(output.file(f"{prefix}offsets.npz"), replace(template, close=means["enroll"] - means["train"], areas=offsets))
+
+
+def run(
+    runner: Runner, areas: Path, train: Path, feats: Path, enroll: Path, speech: Path, out: Path, amount: AreaMeanOptions, *, array: bool = False
+) -> None:
+    sets = {"train": read_audio_dir(train), "enroll": read_audio_dir(enroll), "calibration": read_audio_dir(speech)}
+    layout, features = read_layout(areas), FeatureDir(feats)
+    played = {condition.name: condition for condition in read_conditions(areas) if condition.mean == "mean"}
+    inputs = [train, feats, enroll, speech]
+    output = runner.claim(out, inputs, audio_digest(u for own in sets.values() for u in own), digest([layout, played]), amount, array)
+    if output is None:
+        return
+    front_end = with_layout(features.own_front_end(), layout)
+    recorded = sets.pop("calibration") if "utt2area" in sets["calibration"][0].tables and speech != enroll else []
+    array = array and bool(front_end.mics) and (not recorded or from_array(recorded, front_end))
+    close = [Sample(name, sample_speech(own, amount.calibration_seconds)) for name, own in sets.items()]
+    distant = [
+        Sample(name, sample_speech([u for u in recorded if u.tables["utt2area"] == area], amount.calibration_seconds), None, array)
+        if recorded
+        else Sample(name, close[-1].utterances, played[name], array)
+        for area, name in zip(layout.areas, map(condition_name, layout.areas), strict=True)
+    ]
+    results: dict[str, Measured] = {}
+    for name, samples in (("close", close), ("areas", distant)):
+        spectrum = results[close[-1].name].spectrum if results else None
+        for part in runner.map(name, measure_job, runner.split(output, samples), front_end=front_end, close_spectrum=spectrum):
+            results |= part
+
+    utterances = features.utterances()
+    mean = pooled_gaussian(runner, runner.split(output, utterances, costs(utterances)), View())[0].means[0]
+    template = Offsets(front_end.statics(), mean, mean, {}, distant=bool(recorded))
+    _write(output, "", {name: result.cmvn for name, result in results.items()}, layout.areas, template)
+    if array and spectrum is not None:
+        steered = {name: r.cmvn if r.steered_cmvn is None else r.steered_cmvn for name, r in results.items()}
+        _write(output, "array-", steered, layout.areas, template)
+        listeners = {area: listener for area in layout.areas if (listener := results[condition_name(area)].listener)}
+        records.save(output.file("array.npz"), replace(front_end, array=Array(listeners, spectrum)))
+    output.commit()

@@ -1,0 +1,84 @@
+"""Put one of paper 1's systems together, for the enrolment features in DATA.
+
+METHOD is none, cmn, picmn or pdcmn, which give gmm-METHOD, hmm-METHOD and combined-METHOD; or located, which gives
+combined-pdcmn-located; or array. MEANS, UBM and HMMS are the outputs of stages 3 and 4.
+
+--stream N      the stream that the HMMs were trained on (1); with 0, the MFCC, the systems' names end in -mfcc
+--alphas FILE   a sweep on held-out speech, from steps/sweep_alpha.sh: adds combined-METHOD-alpha
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from farvoice import records
+from farvoice.errors import FarvoiceError
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.dubm import read_dubm
+from farvoice.models.hmm import HmmSet
+from farvoice.options import Options, option
+from farvoice.scoring.alpha import AlphaSweep
+from farvoice.steps.common.feature_dirs import FeatureDir
+from farvoice.steps.common.hmm_training import HMM_FILE
+from farvoice.steps.common.models import commit_model, enrolment_digest
+from farvoice.systems.areas import METHODS, Areas, Offsets
+from farvoice.systems.frontend import FrontEnd
+from farvoice.systems.hybrid import SpeakerGmmOptions
+from farvoice.systems.syllables import SyllableModels, SyllableSpeakerOptions
+
+
+@dataclass(frozen=True)
+class CombinationOptions(Options):
+    """GMMs and HMMs together."""
+
+    alpha: float = option(0.7, "the weight of the HMMs", 0, 1)
+    gmm_delta_order: int = option(1, "orders of the first stream's deltas that the GMMs see", 0, 3)
+
+
+def _alphas(method: str, alpha: float, on_mfcc: bool) -> dict[str, float]:
+    if method in ("located", "array"):
+        return {"array" if method == "array" else "combined-pdcmn-located": alpha}
+    if on_mfcc:
+        return {f"hmm-{method}-mfcc": 1.0, f"combined-{method}-mfcc": alpha}
+    return {f"gmm-{method}": 0.0, f"hmm-{method}": 1.0, f"combined-{method}": alpha}
+
+
+def run(
+    runner: Runner,
+    method: str,
+    means: Path,
+    ubm: Path,
+    hmms: Path,
+    data: Path,
+    out: Path,
+    combination: CombinationOptions,
+    speakers: SpeakerGmmOptions,
+    adaptation: SyllableSpeakerOptions,
+    *,
+    stream: int = 1,
+    alphas: Path | None = None,
+) -> None:
+    if method not in (*METHODS, "array"):
+        raise FarvoiceError(f"the method must be one of {', '.join(METHODS)} and array, not '{method}'")
+    enrolment, inputs = [FeatureDir(data)], [means, ubm, hmms / HMM_FILE, *filter(None, [alphas])]
+    output = runner.claim(out, inputs, method, enrolment_digest(enrolment), combination, speakers, adaptation, stream)
+    if output is None:
+        return
+    front_end, steered = enrolment[0].own_front_end(), method == "array"
+    if method in ("located", "array"):
+        front_end = replace(records.load(means / "array.npz", FrontEnd), beamform=steered)
+    first, background = front_end.streams[0], read_dubm(ubm)
+    dim = replace(first, after=replace(first.after, delta_order=combination.gmm_delta_order)).dim
+    weights = _alphas(method, combination.alpha, stream == 0)
+    system = Areas(
+        method="located" if steered else method,
+        alphas=weights | ({f"combined-{method}-alpha": combination.alpha} if alphas else {}),
+        offsets=records.load(means / f"{'array-' * steered}offsets.npz", Offsets),
+        ubm=replace(background, means=background.means[:, :dim], covariances=background.covariances[:, :dim]),
+        speakers=speakers,
+        syllables=SyllableModels(records.load(hmms / HMM_FILE, HmmSet), front_end.streams[stream].statics, adaptation),
+        hmm_columns=front_end.columns(stream),
+        frame_seconds=front_end.frame_seconds,
+        area_alphas=records.load(alphas, AlphaSweep).best(combination.alpha) if alphas else {},
+    )
+    output.labels["alphas"] = system.area_alphas
+    commit_model(output, system, enrolment, front_end)

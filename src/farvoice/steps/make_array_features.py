@@ -1,0 +1,81 @@
+"""Locate the talker of each decision in DATA under each condition of FEATS, and listen towards them.
+
+MEANS is from steps/estimate_area_means.sh --array true, and FEATS holds the single-channel features of the same speech.
+OUT/located has those features with the estimated areas, and OUT/array has the features of the beamformed speech.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from farvoice import records
+from farvoice.acoustics.signals import Condition, Player, Source, resample
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.audio import read_utterances
+from farvoice.kaldi.datadir import Utterance, decision_groups
+from farvoice.steps.common.audio_dirs import read_audio_dir
+from farvoice.steps.common.feature_dirs import FeatureDir, costs
+from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter, finish, write_conditions_index
+from farvoice.steps.common.settings import DecisionOptions
+from farvoice.systems.frontend import FrontEnd
+
+Turn = tuple[int, list[Utterance]]  # a decision's number, and its utterances
+
+
+def _complete_turns(turns: list[Turn]) -> Iterator[tuple[Turn, list[tuple[np.ndarray, int]]]]:
+    """Recordings are read from start to end, so a decision's audio is held until its last utterance has come."""
+    owners, held = {utterance.id: turn for turn in turns for utterance in turn[1]}, {}
+    for utterance, samples, rate in read_utterances(u for _, members in turns for u in members):
+        held[utterance.id], turn = (samples, rate), owners[utterance.id]
+        if all(member.id in held for member in turn[1]):
+            yield turn, [held.pop(member.id) for member in turn[1]]
+
+
+def array_job(turns: list[Turn], job: int, front_end: FrontEnd, targets: list[tuple[Condition, Destination]]) -> list[Entries]:
+    with ExitStack() as stack:
+        writers = [FeatureWriter(stack, destination, job) for _, destination in targets]
+        players = [Player(condition, front_end.rate) for condition, _ in targets]
+        for (turn, members), recordings in _complete_turns(turns):
+            sources = [Source(front_end.mono(*recording)) for recording in recordings]
+            for player, writer in zip(players, writers, strict=True):
+                if recordings[0][0].shape[1] == front_end.mics:
+                    pairs = zip(recordings, sources, strict=True)
+                    heard = [player.add_noise(resample(*recording, front_end.rate), source) for recording, source in pairs]
+                else:
+                    heard = [player(source, turn) for source in sources]
+                area = player.area(turn) or members[0].tables.get("utt2area", "")
+                for member, speech in zip(members, front_end.hear([(x, front_end.rate) for x in heard], area), strict=True):
+                    writer.add(member.id, speech)
+    print(f"{len(turns)} decisions under {len(targets)} conditions")
+    return [writer.entries for writer in writers]
+
+
+def run(runner: Runner, means: Path, data: Path, feats: Path, out: Path, decisions: DecisionOptions) -> None:
+    directories, stale = FeatureDir.under(feats), []
+    for directory in directories:
+        outputs = [runner.claim(out / kind / directory.path.name, [means, directory.path], decisions) for kind in ("located", "array")]
+        if any(outputs):
+            stale.append((directory, *outputs))
+    if steered := [(directory.condition(), output) for directory, _, output in stale if output]:
+        front_end = replace(records.load(means / "array.npz", FrontEnd), beamform=True)
+        utterances = read_audio_dir(data)
+        groups = decision_groups(utterances, decisions.group)
+        grouped = {utterance.id for group in groups for utterance in group}
+        turns = [*enumerate(groups), *((0, [utterance]) for utterance in utterances if utterance.id not in grouped)]
+        parts = runner.split(steered[-1][1], turns, [sum(costs(members)) for _, members in turns])
+        targets = [(condition, Destination.of(output)) for condition, output in steered]
+        results = list(runner.map("array", array_job, parts, front_end=front_end, targets=targets))
+        for number, (condition, output) in enumerate(steered):
+            finish(output, utterances, (result[number] for result in results), front_end, condition)
+    for directory, output, _ in stale:
+        if output:
+            beamformed = FeatureDir(out / "array" / directory.path.name)
+            located = {u.id: {"utt2located": u.tables["utt2located"]} for u in beamformed.utterances() if "utt2located" in u.tables}
+            utterances = directory.utterances()
+            entries = {utterance.id: utterance.tables | located.get(utterance.id, {}) for utterance in utterances}
+            finish(output, utterances, [entries], replace(beamformed.own_front_end(), beamform=False), directory.condition())
+    for kind in ("located", "array"):
+        write_conditions_index(runner, out / kind, [directory.path.name for directory in directories])
