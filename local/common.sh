@@ -14,7 +14,8 @@ if [ -z "$enroll" ]; then
   test_names=("toy-$test_conditions")
   lexicon=$work/data/toy/lexicon.txt
   test_rooms=${test_rooms:-$FARVOICE_RECIPE/conf/toy-rooms.tsv}
-  ask override --lexicon "$lexicon" --test-rooms "$test_rooms"
+  ask override --lexicon "$lexicon" --test-rooms "$test_rooms" \
+    --impostor-tests 14 --calibration-seconds 25 --training-minutes 3
 fi
 
 # The set that background models are trained on. Without other people's speech, it is the enrolment.
@@ -79,14 +80,31 @@ plain_features() {
   for_each_test test_features
 }
 
-# enroll_system DIR FEATURES: from the system in DIR/system.
+# Sets $learnt to the options that name the thresholds and the site of the system in directory $1.
+learnt_for() {
+  learnt=()
+  if [ -f "$1/system/calibration.npz" ]; then
+    learnt=(--calibration "$1/system")
+  elif [ "$train" = background ]; then
+    learnt=(--calibration "$1/calibration")
+  fi
+  if [ -n "$site" ] && [ "$experiment" = robust ]; then learnt+=(--site "$1/site"); fi
+}
+
+# enroll_system DIR FEATURES [SUFFIX]: from the system in DIR/system to exp/models/SYSTEM.
 enroll_system() {
   step enroll "$1/system" "$2" "$1/speakers"
+  if [ "$train" = background ] && [ ! -f "$1/system/calibration.npz" ]; then
+    step calibrate "$1/speakers" "$data/background" "$1/calibration"
+  fi
+  learnt_for "$1"
+  step export_models ${learnt[@]+"${learnt[@]}"} --suffix="${3:-}" "$1/speakers" "$work/exp/models"
 }
 
 # score_system TEST DIR [OPTION...]
 score_system() {
-  step score "${@:3}" -- "$2/speakers" "${test_feats:-$feats/test/$1}" "$1" "$work/exp/scores"
+  learnt_for "$2"
+  step score ${learnt[@]+"${learnt[@]}"} "${@:3}" -- "$2/speakers" "${test_feats:-$feats/test/$1}" "$1" "$work/exp/scores"
 }
 
 prepare_data() { copy_data; }

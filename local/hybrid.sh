@@ -47,7 +47,8 @@ enroll_speakers() {
 }
 
 segment_test() { step segment "$hmm" "$feats/test/$1/asis" "$data/segmented/test/$1" --audio "$data/test/$1"; }
-score_variant() { for_each_test score_system "$exp/study/$1-$2-$3" --room asis; }
+score_study() { step score --room asis -- "$2" "$feats/test/$1" "$1" "$work/exp/scores"; }
+score_variant() { for_each_test score_study "$exp/study/$1-$2-$3/speakers"; }
 
 score_tests() {
   for_each_test segment_test

@@ -33,11 +33,12 @@ train_background() {
 }
 
 family_speakers() {
-  local rooms=$feats/enroll-rooms/$1
+  local rooms=$feats/enroll-rooms/$1 suffix=@$1
+  if [ "$1" = asis ]; then suffix=; fi
   step make_ubm_system multi-room "$2/ubm/final.dubm" "$rooms" "$2/multi-room/system"
   step make_ubm_system room-ubm "$2/ubm/final.dubm" "$rooms" "$2/room-ubm/system" --room-ubms "$2/room-ubms"
-  enroll_system "$2/multi-room" "$rooms" "$1"
-  enroll_system "$2/room-ubm" "$rooms" "$1"
+  enroll_system "$2/multi-room" "$rooms" "$suffix"
+  enroll_system "$2/room-ubm" "$rooms" "$suffix"
 }
 
 enroll_speakers() {

@@ -14,13 +14,16 @@ ROOT = Path(__file__).parents[1]
 ENV = os.environ | {"FARVOICE_PYTHON": sys.executable}
 KALDI_PATH = f"{ROOT}/.kaldi/bin:{os.environ['PATH']}"
 needs_kaldi = pytest.mark.skipif(
-    not shutil.which("compute-mfcc-feats", path=KALDI_PATH), reason="Kaldi's binaries are neither on PATH nor in .kaldi/bin"
+    not shutil.which("compute-mfcc-feats", path=KALDI_PATH),
+    reason="Kaldi's binaries are neither on PATH nor in .kaldi/bin",
 )
 
 
 def call(*words, status=0, env=None, **more):
     """Runs a command, checks its exit status, and checks that it shows no traceback."""
-    done = subprocess.run([str(word) for word in words], env=ENV | (env or {}), capture_output=True, check=False, **more)
+    done = subprocess.run(
+        [str(word) for word in words], env=ENV | (env or {}), capture_output=True, check=False, **more
+    )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr

@@ -50,7 +50,9 @@ def test_allen_berkley_matches_a_slow_sum():
     w = 2 * np.pi * 100 / 16000
     zeros, poles = [1, np.exp(-w)], np.exp(-w + np.array([1j, -1j]) * w)
     expected = scipy.signal.lfilter(np.poly(zeros), np.poly(poles).real, train)[:640]
-    np.testing.assert_allclose(image_response(SIZE, SOURCE, MICS[:1], 0.8, 0.04, 16000, "allen-berkley")[:, 0], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        image_response(SIZE, SOURCE, MICS[:1], 0.8, 0.04, 16000, "allen-berkley")[:, 0], expected, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -85,7 +87,10 @@ def test_impossible_rooms_are_refused_when_described(change, message):
 
 
 def test_materials_and_floor_plans():
-    soft, hard = (simulate(Room(SIZE, SOURCE, MICS, materials=[name]), 16000)[0] for name in ("panel_fabric_covered_6pcf", "wooden_lining"))
+    soft, hard = (
+        simulate(Room(SIZE, SOURCE, MICS, materials=[name]), 16000)[0]
+        for name in ("panel_fabric_covered_6pcf", "wooden_lining")
+    )
     assert measure_rt60(soft[:, 0], 16000) < measure_rt60(hard[:, 0], 16000)
     corners = np.array([[0, 0], [4, 0], [4, 5], [2, 5], [2, 3], [0, 3.0]])
     room = Room(SIZE, SOURCE, MICS, coefficient=0.7, corners=corners)
@@ -112,13 +117,18 @@ def test_reverberator_is_convolution(rng):
 def test_a_response_at_another_rate_and_after_silence_gives_the_same_speech(speech):
     response = image_response(SIZE, SOURCE, MICS[:1], 0.8, 0.3, 16000, "lehmann")
     late = np.pad(scipy.signal.resample_poly(response, 3, 1), ((48000, 0), (0, 0))).astype(np.float32)
-    one, other = (Player(Condition("r", [Position("r", *r)]), 16000)(Source(speech))[:, 0] for r in ((response, 16000), (late, 48000)))
+    one, other = (
+        Player(Condition("r", [Position("r", *r)]), 16000)(Source(speech))[:, 0]
+        for r in ((response, 16000), (late, 48000))
+    )
     assert scipy.signal.correlate(one, other).max() / (one @ one) > 0.98
     assert power(one) == pytest.approx(power(speech), rel=1e-3)
 
 
 def test_noise_meets_its_snr_and_is_repeatable(speech, rng):
-    player = Player(Condition("n", snr=10.0, noise=rng.standard_normal(5000, np.float32), noise_rate=8000, pad=1.0), 16000)
+    player = Player(
+        Condition("n", snr=10.0, noise=rng.standard_normal(5000, np.float32), noise_rate=8000, pad=1.0), 16000
+    )
     noisy = player(Source(speech))[:, 0]
     assert 10 * np.log10(power(speech) / power(noisy - np.pad(speech, 16000))) == pytest.approx(10, abs=0.01)
     np.testing.assert_array_equal(noisy, player(Source(speech))[:, 0])

@@ -21,7 +21,10 @@ FRONT_END = FrontEnd([Stream(CepstraOptions(high_freq=3400), StreamOptions())], 
 
 
 def read(entry, *segments):
-    utterances = [Utterance(f"utt{n}", "s", "r", *times, tables={"wav.scp": str(entry)}) for n, times in enumerate(segments or [()])]
+    utterances = [
+        Utterance(f"utt{n}", "s", "r", *times, tables={"wav.scp": str(entry)})
+        for n, times in enumerate(segments or [()])
+    ]
     return [samples[:, 0] for _, samples, _ in sorted(read_utterances(utterances), key=lambda found: found[0].id)]
 
 
@@ -31,7 +34,8 @@ def encoded(samples, kind="WAV", subtype="PCM_16", rate=16000):
 
 
 @pytest.mark.parametrize(
-    ("kind", "subtype"), [("WAV", "PCM_16"), ("WAV", "PCM_24"), ("WAV", "FLOAT"), ("FLAC", "PCM_16"), ("NIST", "PCM_16")]
+    ("kind", "subtype"),
+    [("WAV", "PCM_16"), ("WAV", "PCM_24"), ("WAV", "FLOAT"), ("FLAC", "PCM_16"), ("NIST", "PCM_16")],
 )
 def test_every_container_gives_the_same_samples_whatever_its_name(kind, subtype, speech, tmp_path):
     (tmp_path / "a.WAV").write_bytes(encoded(speech, kind, subtype))
@@ -56,7 +60,14 @@ def test_a_pipe_that_dies_names_the_utterance_and_its_own_message(tail, speech, 
 
 @pytest.mark.parametrize(
     ("kind", "subtype"),
-    [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("NIST", "PCM_16"), ("OGG", "VORBIS"), ("AIFF", "PCM_16"), ("MP3", "MPEG_LAYER_III")],
+    [
+        ("WAV", "PCM_16"),
+        ("FLAC", "PCM_16"),
+        ("NIST", "PCM_16"),
+        ("OGG", "VORBIS"),
+        ("AIFF", "PCM_16"),
+        ("MP3", "MPEG_LAYER_III"),
+    ],
 )
 def test_truncated_files_are_errors(kind, subtype, speech, tmp_path):
     data = encoded(speech, kind, subtype)
@@ -68,7 +79,9 @@ def test_truncated_files_are_errors(kind, subtype, speech, tmp_path):
 
 
 def test_shorten_shows_the_sph2pipe_line(tmp_path):
-    (tmp_path / "a.sph").write_bytes(b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n".ljust(2000))
+    (tmp_path / "a.sph").write_bytes(
+        b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n".ljust(2000)
+    )
     with pytest.raises(FarvoiceError, match=f"sph2pipe -f wav {tmp_path}/a.sph \\|"):
         read(tmp_path / "a.sph")
 
@@ -124,11 +137,15 @@ def test_segments_in_any_order_and_overlap(kind, subtype, speech, rng, tmp_path)
             read(tmp_path / "a", segment)
 
 
-@pytest.mark.parametrize("name", ["a b.wav", 'it\'s "x".wav', "$(touch ran).wav", "x; touch ran |", "a.wav:12", "end ", "-", "说.wav"])
+@pytest.mark.parametrize(
+    "name", ["a b.wav", 'it\'s "x".wav', "$(touch ran).wav", "x; touch ran |", "a.wav:12", "end ", "-", "说.wav"]
+)
 def test_a_name_is_only_a_name(name, speech, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_audio(tmp_path / name, speech, 16000)
-    assert len(read(anchor(name_entry(tmp_path / name).strip()))[0]) == len(read_audio(tmp_path / name)[0]) == len(speech)
+    assert (
+        len(read(anchor(name_entry(tmp_path / name).strip()))[0]) == len(read_audio(tmp_path / name)[0]) == len(speech)
+    )
     assert not (tmp_path / "ran").exists()
 
 

@@ -79,10 +79,26 @@ def test_voxceleb_runs_with_its_own_trial_list(corpus, tmp_path):
             (root / f"wav/id1000{number}/v-{video}").mkdir(parents=True)
             (root / f"wav/id1000{number}/v-{video}/00001.wav").symlink_to(file)
     pairs = [(a, b, video) for a in range(3) for b in range(3) for video in range(1, 6)]
-    touch(root / "list", "".join(f"{int(a == b)} id1000{a}/v-0/00001.wav id1000{b}/v-{v}/00001.wav\n" for a, b, v in pairs))
+    touch(
+        root / "list",
+        "".join(f"{int(a == b)} id1000{a}/v-0/00001.wav id1000{b}/v-{v}/00001.wav\n" for a, b, v in pairs),
+    )
     assert counts(prepared("voxceleb", root, root / "list")) == [30, 3, 15]
     data = [word for name in ("background", "enroll", "test") for word in (f"--{name}", tmp_path / "out" / name)]
-    script("run.sh", "--config", "conf/rooms.conf", *data, "--trials", root / "list", "--num-rooms", 1, "--work", tmp_path, "--nj", 1)
+    script(
+        "run.sh",
+        "--config",
+        "conf/rooms.conf",
+        *data,
+        "--trials",
+        root / "list",
+        "--num-rooms",
+        1,
+        "--work",
+        tmp_path,
+        "--nj",
+        1,
+    )
     assert read_results(tmp_path)["baseline", "test", "asis", "eer"] < 25
 
 
@@ -92,7 +108,11 @@ def test_folders_keep_every_file_apart_or_say_why_not(tmp_path):
     notes = []
     assert [u.id for u in read_recordings(tmp_path, notes)] == ["ann-a.FLAC", "ann-a.wav", "ann-day_2-a", "bo_b-x"]
     assert notes == [("not audio, skipped", str(tmp_path / "ann/notes.txt"))]
-    for name, message in [("bo_b/y.wav", "same id"), ("loose.wav", "no speaker's folder"), ("ann/memo.m4a", "convert it")]:
+    for name, message in [
+        ("bo_b/y.wav", "same id"),
+        ("loose.wav", "no speaker's folder"),
+        ("ann/memo.m4a", "convert it"),
+    ]:
         touch(tmp_path / name)
         with pytest.raises(FarvoiceError, match=message):
             read_recordings(tmp_path, [])
@@ -118,7 +138,10 @@ def librispeech_archive(part, folder):
 @pytest.fixture
 def mirror(corpus):
     """A server on loopback that breaks off the first answer for each archive."""
-    files = {f"{p}.tar.gz": librispeech_archive(p, corpus / "audio" / n) for p, n in [("dev-clean-2", "enroll"), ("train-clean-5", "background")]}
+    files = {
+        f"{p}.tar.gz": librispeech_archive(p, corpus / "audio" / n)
+        for p, n in [("dev-clean-2", "enroll"), ("train-clean-5", "background")]
+    }
     files["md5sum.txt"] = "".join(f"{hashlib.md5(data).hexdigest()}  {name}\n" for name, data in files.items()).encode()
     requests = []
 

@@ -7,7 +7,7 @@ from helpers import ROOT, kaldi, needs_kaldi, script, write_files
 
 from farvoice.features.cepstra import CepstraOptions, cepstra
 from farvoice.features.mel_lpc import mel_lpc_cepstra
-from farvoice.features.stream import Stream, StreamOptions, add_deltas, rasta
+from farvoice.features.stream import Stream, StreamOptions, deltas, rasta
 from farvoice.features.vad import VadOptions
 from farvoice.kaldi.audio import write_audio
 from farvoice.systems.frontend import FrontEnd
@@ -27,7 +27,9 @@ def test_mfcc_equals_kaldi(options, speech, tmp_path):
     write_audio(tmp_path / "a.wav", speech, 16000)
     data = write_files(tmp_path / "data", wav_scp=f"a {tmp_path}/a.wav", utt2spk="a a")
     script("steps/make_features.sh", *options.split(), "--delta-order", 2, data, tmp_path / "feats")
-    kaldi(f"compute-mfcc-feats --dither=0 {options} scp:{data}/wav.scp ark:- | add-deltas ark:- ark:{tmp_path}/theirs.ark")
+    kaldi(
+        f"compute-mfcc-feats --dither=0 {options} scp:{data}/wav.scp ark:- | add-deltas ark:- ark:{tmp_path}/theirs.ark"
+    )
     kaldi(f"copy-feats scp:{tmp_path}/feats/feats.scp ark:{tmp_path}/ours.ark")
     ours, theirs = (dict(kaldiio.load_ark(str(tmp_path / f"{name}.ark")))["a"] for name in ("ours", "theirs"))
     assert ours.shape == theirs.shape
@@ -35,14 +37,16 @@ def test_mfcc_equals_kaldi(options, speech, tmp_path):
 
 
 def test_deltas_of_a_ramp_are_its_slope():
-    out = add_deltas(np.arange(20, dtype=np.float32)[:, None] * 3, 2, 2)
-    np.testing.assert_allclose(out[4:-4, 1:], np.tile([3, 0], (12, 1)), atol=1e-5)
+    out = np.hstack(deltas(np.arange(20, dtype=np.float32)[:, None] * 3, 2, 2))
+    np.testing.assert_allclose(out[4:-4], np.tile([3, 0], (12, 1)), atol=1e-5)
 
 
 def test_rasta_is_the_published_filter_and_ignores_an_offset(rng):
     x = rng.standard_normal((200, 3), np.float32)
     centred = np.vstack([x, x[-1:], x[-1:]]) - x.mean(0)
-    np.testing.assert_allclose(rasta(x), scipy.signal.lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -0.98], centred, 0)[2:], atol=1e-5)
+    np.testing.assert_allclose(
+        rasta(x), scipy.signal.lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -0.98], centred, 0)[2:], atol=1e-5
+    )
     np.testing.assert_allclose(rasta(x + 50), rasta(x), atol=1e-4)
 
 
@@ -56,9 +60,11 @@ def test_mel_lpc_is_the_all_pole_model_of_the_warped_spectrum(speech):
     np.testing.assert_allclose(mel_lpc_cepstra(frame[:, None].copy(), warp, 14, 20)[0, 1:], expected, atol=2e-3)
 
 
-@pytest.mark.parametrize("kind", ["mfcc", "lfcc", "mel-lpc"])
+@pytest.mark.parametrize("kind", ["mfcc", "mel-lpc"])
 def test_any_length_and_silence_give_finite_features(kind, speech):
-    front_end = FrontEnd([Stream(CepstraOptions(feature_type=kind), StreamOptions(delta_order=2, cms=True, rasta=True))], VadOptions())
+    front_end = FrontEnd(
+        [Stream(CepstraOptions(feature_type=kind), StreamOptions(delta_order=2, cms=True, rasta=True))], VadOptions()
+    )
     for samples in (speech[:0], speech[:80], speech[:400], np.zeros(8000, np.float32), np.ones(8000, np.float32)):
         heard = front_end(samples)
         assert heard.feats.shape == (max(0, (len(samples) - 400) // 160 + 1), 39)

@@ -33,7 +33,10 @@ ROOMS = "room\trt60\twidth\tdepth\theight\noffice\t0.5\t4\t5.5\t2.7\n"
 
 
 def test_untidy_lists_read_as_clean_ones(tmp_path):
-    untidy = {name: "\ufeff" + "\r\n\r\n".join(line.replace(" ", "\t", 1) for line in text.splitlines()[::-1]) for name, text in CLEAN.items()}
+    untidy = {
+        name: "\ufeff" + "\r\n\r\n".join(line.replace(" ", "\t", 1) for line in text.splitlines()[::-1])
+        for name, text in CLEAN.items()
+    }
     clean = read_data_dir(write_files(tmp_path / "clean", **CLEAN, spk2utt="1 1_2\n13 13_1\n张 张-一\n"))
     assert read_data_dir(write_files(tmp_path / "untidy", **untidy)) == clean
     assert [(u.speaker, u.end, u.tables["wav.scp"]) for u in clean][1] == ("1", 1.5, "/a b/1.wav")
@@ -57,7 +60,9 @@ def test_bad_lists_name_file_and_line(change, message, tmp_path):
 
 
 def test_utils_fix_subset_combine_and_split(corpus, tmp_path):
-    broken = write_files(tmp_path / "broken", **CLEAN | {"utt2spk": "1_2 1\n13_1 13\n1_2 1\nlost 9\n", "utt2area": "1_2 door"})
+    broken = write_files(
+        tmp_path / "broken", **CLEAN | {"utt2spk": "1_2 1\n13_1 13\n1_2 1\nlost 9\n", "utt2area": "1_2 door"}
+    )
     assert "utt2spk:3" in refusal("utils/validate_data_dir.sh", broken)
     assert script("utils/fix_data_dir.sh", broken).stdout.count("dropped") == 3
     assert "2 utterances" in script("utils/validate_data_dir.sh", "--contents", "false", broken).stdout
@@ -69,7 +74,9 @@ def test_utils_fix_subset_combine_and_split(corpus, tmp_path):
     script("utils/subset_data_dir.sh", "--speakers", 2, "--per-spk", 3, corpus / "enroll", tmp_path / "some")
     script("utils/combine_data.sh", tmp_path / "both", tmp_path / "some", corpus / "test")
     assert "30 utterances of 4 speakers" in script("utils/validate_data_dir.sh", tmp_path / "both").stdout
-    assert "two utterances have the id" in refusal("utils/combine_data.sh", tmp_path / "x", tmp_path / "some", tmp_path / "both")
+    assert "two utterances have the id" in refusal(
+        "utils/combine_data.sh", tmp_path / "x", tmp_path / "some", tmp_path / "both"
+    )
     assert "did not write it" in refusal("utils/subset_data_dir.sh", corpus / "enroll", broken)
 
 
@@ -107,9 +114,14 @@ def test_bad_tables_name_line_and_cause(text, message, tmp_path):
 
 
 def test_config_files_as_people_type_them(tmp_path):
-    (tmp_path / "a").write_bytes('\ufeff# mine\r\n--num-gauss=8\r\n\r\nNUM_GAUSS = 64 # more\r\n--cms True\r\nsnr="20, 7.5"'.encode())
+    (tmp_path / "a").write_bytes(
+        '\ufeff# mine\r\n--num-gauss=8\r\n\r\nNUM_GAUSS = 64 # more\r\n--cms True\r\nsnr="20, 7.5"'.encode()
+    )
     assert catalogue().read(tmp_path / "a") == {"num_gauss": 64, "cms": True, "snr": (20, 7.5)}
-    for text, message in [("\n--num-guass=8", "a:2: unknown option .*did you mean --num-gauss"), ("--num-gauss=1e9", "whole number")]:
+    for text, message in [
+        ("\n--num-guass=8", "a:2: unknown option .*did you mean --num-gauss"),
+        ("--num-gauss=1e9", "whole number"),
+    ]:
         (tmp_path / "a").write_text(text)
         with pytest.raises(FarvoiceError, match=message):
             catalogue().read(tmp_path / "a")
@@ -138,7 +150,9 @@ def test_hostile_archives_are_refused(data, message, tmp_path):
 
 def test_records_are_never_unpickled_nor_trusted_about_size(tmp_path):
     np.save(pickled := io.BytesIO(), np.array([Bomb()]), allow_pickle=True)
-    np.lib.format.write_array_header_1_0(huge := io.BytesIO(), {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+    np.lib.format.write_array_header_1_0(
+        huge := io.BytesIO(), {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
+    )
     for member in (pickled, huge):
         with zipfile.ZipFile(tmp_path / "r.npz", "w") as archive:
             archive.writestr("record.json", '"0.npy"')
@@ -148,7 +162,9 @@ def test_records_are_never_unpickled_nor_trusted_about_size(tmp_path):
 
 
 @needs_kaldi
-@pytest.mark.parametrize(("flags", "form", "tolerance"), [("", "ark", 0), ("", "ark,t", 1e-5), ("--compress", "ark", 0.05)])
+@pytest.mark.parametrize(
+    ("flags", "form", "tolerance"), [("", "ark", 0), ("", "ark,t", 1e-5), ("--compress", "ark", 0.05)]
+)
 def test_we_read_kaldis_features(flags, form, tolerance, rng, tmp_path):
     x = rng.standard_normal((30, 4), np.float32)
     with writing_ark(tmp_path / "ours.ark", tmp_path) as write:
@@ -171,8 +187,14 @@ def text_sample(text):
 
 PARSERS = {
     "segments": (lambda path: write_files(path.parent, **CLEAN), lambda path: read_data_dir(path.parent)),
-    "rooms": (text_sample("room,rt60,height,corners,mic\na,0.5,3,0 0 4 0 4 4 0 4,1 1 1\n"), lambda path: read_rooms(path, 0)),
-    "config": (text_sample("--num-gauss=64\n--snr=1 2\n--cms=true\n--noise=a.wav\n"), lambda path: catalogue().read(path)),
+    "rooms": (
+        text_sample("room,rt60,height,corners,mic\na,0.5,3,0 0 4 0 4 4 0 4,1 1 1\n"),
+        lambda path: read_rooms(path, 0),
+    ),
+    "config": (
+        text_sample("--num-gauss=64\n--snr=1 2\n--cms=true\n--noise=a.wav\n"),
+        lambda path: catalogue().read(path),
+    ),
     "trials": (text_sample("a x target\nb x imp\n"), read_trials),
     "scores": (text_sample("a x 1.5\nb x -2e3\n"), read_scores),
     "lexicon": (text_sample("a 1.0 x y\nb z # c\n"), read_lexicon),
@@ -189,7 +211,24 @@ def test_mutated_files_parse_or_give_our_error(name, tmp_path, request):
     write(path)
     parse(path)
     clean, refused = path.read_bytes(), 0
-    pieces = [b"", b" ", b"\n", b"\r", b'"', b"'", b",", b";", b"-", b"~", b"\0", b"9" * 30, b"nan", b"[", b"\xff\xff\xff\x7f", b"\\"]
+    pieces = [
+        b"",
+        b" ",
+        b"\n",
+        b"\r",
+        b'"',
+        b"'",
+        b",",
+        b";",
+        b"-",
+        b"~",
+        b"\0",
+        b"9" * 30,
+        b"nan",
+        b"[",
+        b"\xff\xff\xff\x7f",
+        b"\\",
+    ]
     for _ in range(request.config.getoption("--fuzz")):
         data = bytearray(clean)
         for _ in range(rng.randint(1, 4)):

@@ -59,7 +59,11 @@ def test_em_matches_scikit_learn(full, rng):
     reference.fit(x.astype(float))
     for _ in range(3):
         gmm = ml_update(gmm, gmm.accumulate([x[:1000]], 60.0) + gmm.accumulate([x[1000:]], 60.0), 1e-6)
-    for ours, theirs in [(gmm.weights, reference.weights_), (gmm.means, reference.means_), (gmm.covariances, reference.covariances_)]:
+    for ours, theirs in [
+        (gmm.weights, reference.weights_),
+        (gmm.means, reference.means_),
+        (gmm.covariances, reference.covariances_),
+    ]:
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
@@ -105,7 +109,8 @@ def test_split_halves_the_heaviest_by_a_tenth_of_a_deviation():
 
 
 @pytest.mark.parametrize(
-    "x", [np.tile([[9999], [0]], (50, 1)), np.column_stack([np.arange(90), np.full(90, 7)]), np.arange(10).reshape(5, 2)]
+    "x",
+    [np.tile([[9999], [0]], (50, 1)), np.column_stack([np.arange(90), np.full(90, 7)]), np.arange(10).reshape(5, 2)],
 )
 def test_degenerate_data_give_a_finite_model_at_the_floor(x):
     x = x.astype(np.float32)

@@ -60,7 +60,12 @@ def test_a_pass_matches_hmmlearn(rng):
     x = rng.normal(0, 2, (400, dim)).astype(np.float32)
     transitions = np.zeros((states + 2, states + 2))
     transitions[0, 1:-1], transitions[1:-1, 1:-1], transitions[1:-1, -1] = reference.startprob_, reference.transmat_, 1
-    gmm = Gmm(reference.weights_.ravel(), reference.means_.reshape(-1, dim), reference.covars_.reshape(-1, dim), np.arange(5) * 2)
+    gmm = Gmm(
+        reference.weights_.ravel(),
+        reference.means_.reshape(-1, dim),
+        reference.covars_.reshape(-1, dim),
+        np.arange(5) * 2,
+    )
     hmm = HmmSet({"all": Unit(np.arange(states), transitions)}, gmm)
     network = hmm.compile([Edge(0, 1, "all")])
 
@@ -75,7 +80,9 @@ def test_a_pass_matches_hmmlearn(rng):
     reference.fit(x.astype(float))
     inner = hmm.with_transitions(stats.transitions).units["all"].transitions[1:-1, 1:-1]
     np.testing.assert_allclose(inner / inner.sum(1, keepdims=True), reference.transmat_, atol=1e-4)
-    np.testing.assert_allclose(ml_update(gmm, stats.emissions, 1e-3).means, reference.means_.reshape(-1, dim), atol=1e-3)
+    np.testing.assert_allclose(
+        ml_update(gmm, stats.emissions, 1e-3).means, reference.means_.reshape(-1, dim), atol=1e-3
+    )
 
 
 def syllables(rng, count):

@@ -12,7 +12,8 @@ from helpers import ENV, ROOT, all_scores, assert_same_scores, call, script
 
 # Only a cluster that was named on purpose: the tests must not submit to whatever the machine belongs to.
 needs_slurm = pytest.mark.skipif(
-    not (os.environ.get("SLURM_CONF") and shutil.which("sbatch")), reason="no Slurm: see tests/slurm.sh, and set SLURM_CONF"
+    not (os.environ.get("SLURM_CONF") and shutil.which("sbatch")),
+    reason="no Slurm: see tests/slurm.sh, and set SLURM_CONF",
 )
 SLURM = pytest.param("slurm --mem 500M", marks=needs_slurm)
 TESTS = {"PYTHONPATH": str(ROOT / "tests")}
@@ -82,7 +83,9 @@ def test_a_missing_runner_is_one_error(tmp_path):
 @needs_slurm
 def test_a_task_cancelled_while_pending_fails_the_step(tmp_path):
     (tmp_path / "hold").touch()
-    with subprocess.Popen(squares(tmp_path, "slurm --max-jobs-run 1", 2), env=ENV | TESTS, stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(
+        squares(tmp_path, "slurm --max-jobs-run 1", 2), env=ENV | TESTS, stderr=subprocess.PIPE, text=True
+    ) as run:
         try:
             wait_for((tmp_path / "started").exists)
             call("scancel", *[line.split()[0] for line in queued() if "PENDING farvoice-square" in line])

@@ -48,7 +48,7 @@ def test_bootstrap_matches_resampling_by_hand(rng):
 
 def test_calibration_gives_ratios_and_keeps_its_rates(rng):
     targets, impostors = rng.normal(13, 1, 3000), rng.normal(10, 1, 30000)
-    calibration, seconds = Calibration.fit([3.0], [impostors], [targets]), np.array([3.0])
+    calibration, seconds = Calibration.of_folds([(targets, impostors)], 3.0, 1.0), np.array([3.0])
     scores, labels = np.r_[targets, impostors], np.arange(33000) < 3000
     reference = LogisticRegression(C=1e9, class_weight="balanced", tol=1e-8).fit(scores[:, None], labels)
     np.testing.assert_allclose(calibration.affine[0], [reference.coef_[0, 0], reference.intercept_[0]], rtol=0.02)

@@ -103,7 +103,9 @@ def test_a_users_files_are_never_lost(corpus, tmp_path):
     script("run.sh", *arguments)
     (ubm / "passes.tsv").write_text("mine")
     script("run.sh", *arguments, "--stage", 0)
-    assert [path.read_text() for path in (ubm / "notes.txt", ubm / "old.dubm", *ubm.glob("passes.tsv.edited*"))] == ["mine"] * 3
+    assert [path.read_text() for path in (ubm / "notes.txt", ubm / "old.dubm", *ubm.glob("passes.tsv.edited*"))] == [
+        "mine"
+    ] * 3
     assert "would replace the run" in refusal("run.sh", "--work", tmp_path)
 
 
@@ -135,16 +137,38 @@ def test_awkward_names_silence_and_short_files(corpus, tmp_path):
     soundfile.write(tmp_path / "short.wav", np.ones(80) / 2, 16000)
     shutil.copy(corpus / "audio/test/talker01/test01.wav", tmp_path / "$(touch ran) |")
     shutil.copy(corpus / "audio/test/talker03/test01.wav", tmp_path / "other.wav")
-    rows = ["Speaker;Path", "张 三;$(touch ran) |", "张 三;my people/mute/a.flac", "talker04;short.wav", "=<img src=x>;other.wav"]
+    rows = [
+        "Speaker;Path",
+        "张 三;$(touch ran) |",
+        "张 三;my people/mute/a.flac",
+        "talker04;short.wav",
+        "=<img src=x>;other.wav",
+    ]
     (tmp_path / "a $b JOB.csv").write_text("\n".join(rows), "utf-8")
-    arguments = ["--config", "conf/rooms.conf", "--enroll", "my people", "--test", "a $b JOB.csv", "--num-rooms", 1, "--nj", 1]
+    arguments = [
+        "--config",
+        "conf/rooms.conf",
+        "--enroll",
+        "my people",
+        "--test",
+        "a $b JOB.csv",
+        "--num-rooms",
+        1,
+        "--nj",
+        1,
+    ]
     script("run.sh", *arguments, cwd=tmp_path, env={"LC_ALL": "C"})
 
     assert not (tmp_path / "ran").exists()
     assert np.isfinite(list(all_scores(tmp_path).values())).all()
     assert read_results(tmp_path)["baseline", "a $b JOB", "asis", "id_error"] == 75
     report = tmp_path / "exp/report"
-    for expected in ("no speech: counted as an error", "talker04-short", "upsampled to 16000 Hz", "not enrolled: no speech"):
+    for expected in (
+        "no speech: counted as an error",
+        "talker04-short",
+        "upsampled to 16000 Hz",
+        "not enrolled: no speech",
+    ):
         assert expected in (report / "RESULTS.md").read_text("utf-8")
     page = (report / "index.html").read_text("utf-8")
     assert "=&lt;img_src=x&gt;" in page and "<img_src" not in page
@@ -154,10 +178,14 @@ def test_awkward_names_silence_and_short_files(corpus, tmp_path):
 def test_trials_noise_kept_audio_and_unlabelled_tests(corpus, rooms_run, tmp_path):
     everything = read_scores(rooms_run / "exp/scores/room-ubm/test/office/scores")
     chosen = list(everything)[::3]
-    (tmp_path / "trials").write_text("".join(f"{int(test.startswith(model))} {model} {test}\n" for model, test in chosen))
+    (tmp_path / "trials").write_text(
+        "".join(f"{int(test.startswith(model))} {model} {test}\n" for model, test in chosen)
+    )
     more = ["--trials", tmp_path / "trials", "--snr", 0, "--noise-pad", 0.5, "--write-audio", "true"]
     script("run.sh", *rooms_arguments(corpus, tmp_path, *more))
-    assert_same_scores(read_scores(tmp_path / "exp/scores/room-ubm/test/office/scores"), {pair: everything[pair] for pair in chosen})
+    assert_same_scores(
+        read_scores(tmp_path / "exp/scores/room-ubm/test/office/scores"), {pair: everything[pair] for pair in chosen}
+    )
     results = read_results(tmp_path)
     assert ("baseline", "test", "mean", "id_error") not in results
     assert results["baseline", "test", "mean-snr0", "eer"] > results["baseline", "test", "asis", "eer"]
@@ -176,7 +204,7 @@ def test_kaldis_own_pipeline_gives_our_baseline_scores(corpus, tmp_path):
     feats, ubm = tmp_path / "data/rooms/feats", tmp_path / "exp/rooms/ubm/final.dubm"
     for name, source in (("enroll", "enroll"), ("test", "test/test/asis")):
         out = write_files(tmp_path / name, utt2spk=(feats / source / "utt2spk").read_text())
-        kaldi(f"select-voiced-frames scp:{feats / source}/feats.scp scp:{feats / source}/vad.scp ark,scp:{out}/a.ark,{out}/feats.scp")
+        kaldi(f"cd {feats / source}; select-voiced-frames scp:feats.scp scp:vad.scp ark,scp:{out}/a,{out}/feats.scp")
     script("steps/make_ubm_system.sh", "--top-n", 0, "mine", ubm, tmp_path / "enroll", tmp_path / "system")
     script("steps/enroll.sh", "--nj", 1, tmp_path / "system", tmp_path / "enroll", tmp_path / "speakers")
     script("steps/score.sh", "--nj", 1, tmp_path / "speakers", tmp_path / "test", "test", tmp_path / "scores")
@@ -187,7 +215,14 @@ def test_kaldis_own_pipeline_gives_our_baseline_scores(corpus, tmp_path):
     gmm, own = read_dubm(ubm), [ArkReader()(location) for key, location in lines if key.startswith("talker01")]
     write_dubm(tmp_path / "talker01.dubm", map_update(gmm, gmm.accumulate(own), 16))
     likes = [
-        dict(map(str.split, kaldi(f"gmm-global-get-frame-likes --average {model} scp:{tmp_path}/test/feats.scp ark,t:-").stdout.splitlines()))
+        dict(
+            map(
+                str.split,
+                kaldi(
+                    f"gmm-global-get-frame-likes --average {model} scp:{tmp_path}/test/feats.scp ark,t:-"
+                ).stdout.splitlines(),
+            )
+        )
         for model in (tmp_path / "talker01.dubm", ubm)
     ]
     theirs = {("talker01", key): float(likes[0][key]) - float(likes[1][key]) for key in likes[0]}
@@ -195,7 +230,12 @@ def test_kaldis_own_pipeline_gives_our_baseline_scores(corpus, tmp_path):
 
 
 def test_every_step_has_a_script_with_help():
-    scripts = {path.stem: path for folder in ("steps", "utils", "local") for path in (ROOT / folder).iterdir() if os.access(path, os.X_OK)}
+    scripts = {
+        path.stem: path
+        for folder in ("steps", "utils", "local")
+        for path in (ROOT / folder).iterdir()
+        if os.access(path, os.X_OK)
+    }
     assert set(step_names()) <= scripts.keys()
     for path in [*scripts.values(), ROOT / "run.sh"]:
         assert "usage:" in script(path, "--help").stdout

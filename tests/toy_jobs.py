@@ -28,6 +28,12 @@ if __name__ == "__main__":
     out, runner = Path(sys.argv[1]), Runner(JobOptions(int(sys.argv[3]), sys.argv[2]))
     try:
         output = runner.claim(out, [])
-        print(sum(map(sum, runner.map("square", toy_jobs.square_job, runner.split(output, range(100)), control=out.parent))))
+        print(
+            sum(
+                map(
+                    sum, runner.map("square", toy_jobs.square_job, runner.split(output, range(100)), control=out.parent)
+                )
+            )
+        )
     except (FarvoiceError, KeyboardInterrupt) as error:
         sys.exit(f"stopped: {error}")

@@ -13,6 +13,8 @@ from typing import Any, NoReturn, TypeVar
 from farvoice.errors import FarvoiceError, naming
 from farvoice.files import parse_number, read_lines
 
+_PLACEHOLDERS: dict[Any, str] = {bool: "true|false", int: "N", float: "X"}
+
 
 def option(default: Any, help: str, low: float | None = None, high: float | None = None, choices: Any = None) -> Any:
     return dataclasses.field(default=default, metadata={"help": help, "low": low, "high": high, "choices": choices})
@@ -113,7 +115,7 @@ class Catalogue:
             for field in dataclasses.fields(group):
                 default, choices = show(field.default), field.metadata["choices"]
                 words = field.metadata["help"] + (f" (default: {default})" if default else "")
-                shape = "|".join(choices or ()) or {bool: "true|false", int: "N", float: "X"}.get(field.type, "VALUE")
+                shape = "|".join(choices or ()) or _PLACEHOLDERS.get(field.type, "VALUE")
                 section.add_argument(flag(field.name), metavar=shape, help=words.replace("%", "%%"))
 
     def split(self, arguments: Sequence[str], others: Iterable[str] = ()) -> tuple[dict[str, Any], list[str]]:

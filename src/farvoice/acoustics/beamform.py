@@ -21,7 +21,9 @@ _DELAY, _TAPS, _ITERATIONS = 2, 12, 2  # WPE, in frames
 _WPE_LOAD, _BEAM_LOAD, _SAFE_LOAD = 1e-6, 1e-3, 1.0  # added to the diagonal, as shares of its mean
 _FLOOR = 1e-3  # of a bin's mean power: quieter frames are not trusted further
 _SMOOTHING = 4  # bins over which the choice of filter is made
-_NEAR = np.exp(-0.5 * (np.subtract.outer(*[np.arange(_SIZE // 2 + 1)] * 2) / _SMOOTHING) ** 2).round(6).astype(np.float32)
+_NEAR = (
+    np.exp(-0.5 * (np.subtract.outer(*[np.arange(_SIZE // 2 + 1)] * 2) / _SMOOTHING) ** 2).round(6).astype(np.float32)
+)
 
 
 def loud_spectrum(signals: Sequence[np.ndarray]) -> np.ndarray:
@@ -55,7 +57,9 @@ def _bin_filters(x: np.ndarray, past: np.ndarray, reference: int) -> np.ndarray:
         dry = x - past @ prediction
     steering = np.linalg.eigh((weighted(x, x) * onsets(power) ** 2) @ x)[1][:, -1]
     steering *= np.exp(-1j * np.angle(steering[reference])) * np.sqrt(len(steering))
-    beams = [_solve(weighted(v, v) @ v, load, steering) for v, load in ((dry, _BEAM_LOAD), (x, _BEAM_LOAD), (x, _SAFE_LOAD))]
+    beams = [
+        _solve(weighted(v, v) @ v, load, steering) for v, load in ((dry, _BEAM_LOAD), (x, _BEAM_LOAD), (x, _SAFE_LOAD))
+    ]
     beams = [beam / (steering.conj() @ beam) for beam in beams]
     return np.vstack([*beams, (prediction @ beams[0]).reshape(_TAPS, -1)])
 
@@ -82,7 +86,9 @@ class Beamformer:
         now = np.flatnonzero(np.concatenate([np.arange(-gap, own.shape[2]) >= 0 for own in spectra]))
         before = now[:, None] - _DELAY - np.arange(_TAPS)
         bins = (np.ascontiguousarray(own.T) for own in joined)
-        filters = np.array([_bin_filters(x[now], x[before].reshape(len(now), -1), reference) for x in bins], np.complex64)
+        filters = np.array(
+            [_bin_filters(x[now], x[before].reshape(len(now), -1), reference) for x in bins], np.complex64
+        )
         outputs = [[istft(own, len(x)) for own in _candidates(filters, x)] for x in recordings]
         gains = np.array([close_spectrum - loud_spectrum(signals) for signals in zip(*outputs, strict=True)])
         return cls(filters, np.exp(np.clip(gains - np.median(gains[0]), -7, 7) / 2).astype(np.float32))

@@ -44,7 +44,10 @@ class GridOptions(Options):
         """The grid is centred, at a seated talker's height. The default array is a T of 20 cm arms on the near wall."""
         size = np.array(self.room_size)
         height = min(1.2, size[2] / 2)
-        x, y = ((np.arange(count) - (count - 1) / 2) * self.area_size + side / 2 for count, side in zip(self.grid, size, strict=False))
+        x, y = (
+            (np.arange(count) - (count - 1) / 2) * self.area_size + side / 2
+            for count, side in zip(self.grid, size, strict=False)
+        )
         places = np.array([(across, away, height) for away, across in itertools.product(y, x)])
         if mics is None:
             mics = np.array([size[0] / 2, 0.1, height]) + 0.2 * np.array([[0, 0, 0], [-1, 0, 0], [1, 0, 0], [0, 0, 1]])

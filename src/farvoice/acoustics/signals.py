@@ -7,6 +7,8 @@ import numpy as np
 import scipy.fft
 import soxr
 
+from farvoice.acoustics.degrade import Degradation
+
 
 def resample(samples: np.ndarray, rate: int, target: int) -> np.ndarray:
     """(frames, channels) at the rate `target`."""
@@ -82,6 +84,7 @@ class Condition:
     room: str = ""  # its name without the noise
     mean: str = ""  # the name of the average that it counts towards, if any
     seed: int = 0
+    degradation: Degradation | None = None  # drawn anew for each utterance, in place of all the above
 
     def mono(self) -> "Condition":
         positions = [replace(p, response=p.response[:, [self.reference]]) for p in self.positions]
@@ -92,18 +95,25 @@ class Player:
     """A condition made ready for one sample rate."""
 
     def __init__(self, condition: Condition, rate: int) -> None:
-        self.condition, self._pad = condition, round(condition.pad * rate)
+        self.condition, self._rate, self._pad = condition, rate, round(condition.pad * rate)
         self._rooms = [
             Reverberator(trim_lead_in(resample(np.pad(p.response, ((p.rate // 100,) * 2, (0, 0))), p.rate, rate), rate))
             for p in condition.positions
         ]
         self._noise = None if condition.noise is None else resample(condition.noise, condition.noise_rate, rate)
 
+    def _rng(self, source: Source) -> np.random.Generator:
+        """Seeded by the signal itself, so that names, order and jobs change nothing."""
+        marks = zlib.crc32(self.condition.name.encode()), zlib.crc32(source.samples[::97].tobytes())
+        return np.random.default_rng([self.condition.seed, *marks])
+
     def area(self, turn: int) -> str:
         return self.condition.positions[turn % len(self._rooms)].area if self._rooms else ""
 
     def __call__(self, source: Source, turn: int = 0) -> np.ndarray:
         """(frames, channels). Reverberation keeps the source's power, as Kaldi's wav-reverberate does."""
+        if self.condition.degradation:
+            return self.condition.degradation(source.samples, self._rate, self._rng(source))[:, None]
         heard, level = source.samples[:, None], power(source.samples)
         if self._rooms:
             heard = self._rooms[turn % len(self._rooms)](source)
@@ -111,14 +121,10 @@ class Player:
         return self.add_noise(heard, source)
 
     def add_noise(self, heard: np.ndarray, source: Source) -> np.ndarray:
-        """Each channel gets its own stretch of noise; the reference the first, as it would alone.
-
-        The noise is drawn from the signal itself, so that names, order and jobs do not change it.
-        """
+        """Each channel gets its own stretch of noise; the reference the first, as it would alone."""
         if self.condition.snr is None:
             return heard
-        marks = zlib.crc32(self.condition.name.encode()), zlib.crc32(source.samples[::97].tobytes())
-        rng = np.random.default_rng([self.condition.seed, *marks])
+        rng = self._rng(source)
         level = power(source.samples) / 10 ** (self.condition.snr / 10)
         heard = np.pad(heard, ((self._pad, self._pad), (0, 0)))
         for channel in np.roll(np.arange(heard.shape[1]), -self.condition.reference):

@@ -19,7 +19,9 @@ def published_md5s(url: str) -> dict[str, str]:
     """By file name, from a file as md5sum writes it."""
     with naming(url), urllib.request.urlopen(url, timeout=_TIMEOUT) as response:
         text = response.read(1 << 20).decode("ascii", "replace")
-    return {Path(name).name: md5.lower() for md5, name in re.findall(r"^([0-9a-fA-F]{32})\s+\*?(\S+)", text, re.MULTILINE)}
+    return {
+        Path(name).name: md5.lower() for md5, name in re.findall(r"^([0-9a-fA-F]{32})\s+\*?(\S+)", text, re.MULTILINE)
+    }
 
 
 def _md5(path: Path) -> str:

@@ -71,13 +71,15 @@ def thchs30(root: Path, protocol: ProtocolOptions) -> Sets:
     parts: dict[bool, list[Utterance]] = {True: [], False: []}
     for path, match in _matches(root, r"(train|dev|test)/([A-D])(\d+)_(\d+)", "train/A11_0.wav"):
         speaker = f"{match[2]}{int(match[3]):02d}"
-        parts[match[1] == "test"].append(file_utterance(f"{speaker}-{int(match[4]):03d}", speaker, path, _thchs_text(path)))
+        parts[match[1] == "test"].append(
+            file_utterance(f"{speaker}-{int(match[4]):03d}", speaker, path, _thchs_text(path))
+        )
     numbers = {utterance.speaker[1:] for utterance in parts[True]}
     return protocol.divide([u for u in parts[False] if u.speaker[1:] not in numbers], parts[True])
 
 
 def librispeech(root: Path, protocol: ProtocolOptions) -> Sets:
-    """The train-* parts are the background. A target with several chapters is enrolled on one and tested on the rest."""
+    """The train-* parts are the background. A target with several chapters enrols on one and is tested on the rest."""
     texts: dict[Path, dict[str, tuple[int, str]]] = {}
     parts: dict[bool, list[Utterance]] = {True: [], False: []}
     for path, match in _matches(root, r"([^/]+)/(\d+)/(\d+)/(\2-\3-\d+)", "dev-clean/84/121123/84-121123-0000.flac"):
@@ -113,7 +115,10 @@ def timit(root: Path, targets: int) -> Sets:
 
 def voxceleb(root: Path, trials: Path, background_utts: int) -> Sets:
     """Ids are the paths that the trial list uses. Each file on its enrolment side is a speaker of its own."""
-    files = {f"{m[1]}/{m[2]}.wav": (m[1], path) for path, m in _matches(root, r"(id\d+)/([^/]+/\d+)", "id10001/1zcIwhmdeo4/00001.wav")}
+    files = {
+        f"{m[1]}/{m[2]}.wav": (m[1], path)
+        for path, m in _matches(root, r"(id\d+)/([^/]+/\d+)", "id10001/1zcIwhmdeo4/00001.wav")
+    }
     pairs = read_trials(trials)
     for names, index in ((pairs.models, pairs.model_index), (pairs.tests, pairs.test_index)):
         for number, name in enumerate(names):

@@ -47,16 +47,21 @@ def prompts(seed: int) -> list[Prompt]:
     return script
 
 
-def _tracks(prompt: Prompt, units: dict[str, list[str]], voice: np.random.Generator, day: np.random.Generator) -> np.ndarray:
+def _tracks(
+    prompt: Prompt, units: dict[str, list[str]], voice: np.random.Generator, day: np.random.Generator
+) -> np.ndarray:
     """(frames, 5): three formants, voicing and friction, gliding from sound to sound."""
     accent = {vowel: np.array(formants) * np.exp(voice.normal(0, 0.045, 3)) for vowel, formants in _VOWELS.items()}
-    pause, targets = [500, 1500, 2500, 0, 0], []
+    pause = [500.0, 1500, 2500, 0, 0]
+    targets: list[list[float]] = []
     for word in prompt.words:
         targets += [pause] * day.integers(8, 22)
-        for consonant, vowel in units[word]:
+        for consonant, vowel in map(tuple, units[word]):
             formants, voicing, friction = _CONSONANTS[consonant]
             targets += [[*formants, voicing, friction]] * day.integers(7, 11)
-            targets += [[*accent[vowel] * np.exp(day.normal(0, 0.025, 3)), day.uniform(0.7, 1), 0]] * day.integers(12, 20)
+            targets += [[*accent[vowel] * np.exp(day.normal(0, 0.025, 3)), day.uniform(0.7, 1), 0]] * day.integers(
+                12, 20
+            )
     steps = np.array(targets + [pause] * 22, float)
     return np.lib.stride_tricks.sliding_window_view(steps, 4, axis=0).mean(2)
 

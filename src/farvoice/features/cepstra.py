@@ -1,7 +1,8 @@
-"""Static cepstra: Kaldi's MFCC without dither, the same on a linear scale, and mel-LPC."""
+"""Static cepstra: Kaldi's MFCC without dither, and mel-LPC."""
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -12,15 +13,15 @@ from farvoice.features.mel_lpc import mel_lpc_cepstra
 from farvoice.options import Options, option
 
 FULL_SCALE = 32768.0  # Kaldi works on 16-bit values
-_EPSILON = np.finfo(np.float32).eps
+_EPSILON = float(np.finfo(np.float32).eps)
 _BLOCK = 1 << 16  # samples of frames transformed at once: they stay in the cache
 
 
 @dataclass(frozen=True)
 class CepstraOptions(Options):
-    """Cepstra, with the names and defaults of Kaldi's compute-mfcc-feats."""
+    """Cepstra, with the names and defaults of Kaldi's compute-mfcc-feats where it has them."""
 
-    feature_type: str = option("mfcc", "mel or linear filterbank, or mel-LPC", choices=("mfcc", "lfcc", "mel-lpc"))
+    feature_type: str = option("mfcc", "from a filterbank, or by linear prediction", choices=("mfcc", "mel-lpc"))
     sample_frequency: int = option(16000, "audio is resampled to this rate, Hz", 4000, 96000)
     frame_length: float = option(25.0, "window, ms", 2, 500)
     frame_shift: float = option(10.0, "step between frames, ms", 1, 500)
@@ -38,6 +39,10 @@ class CepstraOptions(Options):
     use_energy: bool = option(True, "log energy in place of c0")
     raw_energy: bool = option(True, "take that energy before pre-emphasis and the window")
     energy_floor: float = option(0.0, "floor on that energy", 0)
+    mel_knee: float = option(700.0, "filters are evenly spaced in log(1 + Hz / this); higher is nearer to linear", 1)
+    relative_floor: float = option(
+        0.0, "add to every band a floor this many dB below the utterance's mean; 0 for none", 0, 200
+    )
     lpc_order: int = option(14, "mel-LPC: poles", 1, 64)
     lpc_warp: float = option(0.37, "mel-LPC: all-pass coefficient", 0, 0.9)
 
@@ -64,25 +69,30 @@ class CepstraOptions(Options):
 @functools.cache
 def _window(options: CepstraOptions) -> np.ndarray:
     size = options.window_size
-    shapes = {"hamming": np.hamming, "hanning": np.hanning, "blackman": np.blackman, "rectangular": np.ones}
+    shapes: dict[str, Any] = {
+        "hamming": np.hamming,
+        "hanning": np.hanning,
+        "blackman": np.blackman,
+        "rectangular": np.ones,
+    }
     window = np.hanning(size) ** 0.85 if options.window_type == "povey" else shapes[options.window_type](size)
     return window.astype(np.float32)
 
 
 @functools.cache
 def _filterbank(options: CepstraOptions) -> np.ndarray:
-    """(bins, filters): triangles on the mel or the linear scale."""
+    """(bins, filters): triangles on the mel scale."""
     nyquist = options.sample_frequency / 2
     low, high = options.low_freq, options.high_freq + (nyquist if options.high_freq <= 0 else 0)
     if not low < high <= nyquist:
         raise FarvoiceError(f"--low-freq and --high-freq give {low:g} to {high:g} Hz, not a band below {nyquist:g} Hz")
     hertz = np.r_[low, high, np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency)]
-    scale = np.log1p(hertz / 700) if options.feature_type == "mfcc" else hertz
+    scale = np.log1p(hertz / options.mel_knee)
     position = (scale[2:, None] - scale[0]) / (scale[1] - scale[0]) * (options.num_mel_bins + 1)
     filters = np.maximum(0, 1 - np.abs(position - np.arange(1, options.num_mel_bins + 1)))
     if not filters.any(0).all():
         raise FarvoiceError(f"--num-mel-bins {options.num_mel_bins} leaves a filter empty; use fewer")
-    return filters.astype(np.float32)
+    return (filters / (filters.sum(0) if options.relative_floor else 1)).astype(np.float32)  # a floor is per bin
 
 
 @functools.cache
@@ -99,7 +109,13 @@ def _lifter(options: CepstraOptions) -> np.ndarray:
 
 @kernel
 def _cut_frames(
-    samples: np.ndarray, hop: int, window: np.ndarray, emphasis: float, remove_dc: bool, out: np.ndarray, energy: np.ndarray
+    samples: np.ndarray,
+    hop: int,
+    window: np.ndarray,
+    emphasis: float,
+    remove_dc: bool,
+    out: np.ndarray,
+    energy: np.ndarray,
 ) -> None:
     """Fill `out` (frames, FFT size) with windowed frames, and `energy` with their energy before pre-emphasis."""
     size, a, gain = len(window), np.float32(emphasis), np.float32(FULL_SCALE)
@@ -141,9 +157,13 @@ def _centre(samples: np.ndarray, options: CepstraOptions) -> np.ndarray:
 
 def cepstra(samples: np.ndarray, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
     """Cepstra (frames, num_ceps) and natural log energy (frames,) of mono samples with full scale at 1."""
-    samples = np.require(samples if options.snip_edges else _centre(samples, options), np.float32, "CW")
+    samples = np.require(samples if options.snip_edges else _centre(samples, options), np.float32, ("C", "W"))
     count = max(0, (len(samples) - options.window_size) // options.hop + 1)
-    out, energy = np.empty((count, options.num_ceps), np.float32), np.empty(count, np.float32)
+    lpc = options.feature_type == "mel-lpc"
+    out, energy = (
+        np.empty((count, options.num_ceps if lpc else options.num_mel_bins), np.float32),
+        np.empty(count, np.float32),
+    )
     used = energy if options.raw_energy else np.empty_like(energy)
     step = max(16, _BLOCK // options.fft_size)
     buffer = np.zeros((min(step, count), options.fft_size), np.float32)
@@ -153,14 +173,17 @@ def cepstra(samples: np.ndarray, options: CepstraOptions) -> tuple[np.ndarray, n
         _cut_frames(samples[first * options.hop :], *shaping, frames, energy[block])
         if not options.raw_energy:
             used[block] = np.einsum("tn,tn->t", frames, frames)
-        if options.feature_type == "mel-lpc":
+        if lpc:
             windowed = np.ascontiguousarray(frames[:, : options.window_size].T)
             poles = mel_lpc_cepstra(windowed, options.lpc_warp, options.lpc_order, options.num_ceps)
             out[block] = poles * _lifter(options)
         else:
             spectra = _squared_magnitudes(scipy.fft.rfft(frames).view(np.float32).ravel()).reshape(len(frames), -1)
-            bands = spectra @ _filterbank(options)
-            np.matmul(np.log(np.maximum(bands, _EPSILON, out=bands), out=bands), _lifted_dct(options), out=out[block])
+            np.matmul(spectra, _filterbank(options), out=out[block])
+    if not lpc:
+        if options.relative_floor and count:
+            out += out.mean() * 10 ** (-options.relative_floor / 10)
+        out = np.log(np.maximum(out, _EPSILON, out=out), out=out) @ _lifted_dct(options)
     if options.use_energy:
         out[:, 0] = np.log(np.maximum(used, max(_EPSILON, options.energy_floor)))
     return out, np.log(np.maximum(used, _EPSILON))

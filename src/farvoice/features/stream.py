@@ -16,20 +16,33 @@ class StreamOptions(Options):
 
     static_c0: bool = option(True, "keep c0 or the energy itself; its deltas are always kept")
     delta_order: int = option(0, "orders of deltas", 0, 3)
+    delta_ceps: int = option(0, "deltas of only so many cepstra, counting c0; 0 for all", 0)
     delta_window: int = option(2, "frames on each side of a delta", 1, 20)
     cms: bool = option(False, "subtract the mean of each utterance's speech frames from the static cepstra")
     rasta: bool = option(False, "band-pass each cepstrum over time")
 
 
-def add_deltas(static: np.ndarray, order: int, window: int) -> np.ndarray:
+@kernel
+def _filter(x: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """Correlate each column with `taps`, where they overlap fully."""
+    out = np.zeros((len(x) - len(taps) + 1, x.shape[1]), np.float32)
+    flat = out.ravel()
+    for lag in range(len(taps)):
+        source = x[lag:].ravel()
+        for n in range(len(flat)):
+            flat[n] += taps[lag] * source[n]
+    return out
+
+
+def deltas(static: np.ndarray, order: int, window: int) -> list[np.ndarray]:
     """As Kaldi's add-deltas: each order is one filter over the static frames, whose ends repeat."""
     slope = np.arange(-window, window + 1) / np.square(np.arange(-window, window + 1)).sum()
-    taps, blocks = np.ones(1), [static]
+    taps, blocks = np.ones(1), []
     for _ in range(order):
         taps = np.convolve(taps, slope)
         padded = static[np.arange(-(len(taps) // 2), len(static) + len(taps) // 2).clip(0, len(static) - 1)]
-        blocks.append(np.lib.stride_tricks.sliding_window_view(padded, len(taps), 0) @ taps.astype(np.float32))
-    return np.hstack(blocks)
+        blocks.append(_filter(padded, taps.astype(np.float32)))
+    return blocks
 
 
 @kernel
@@ -67,7 +80,9 @@ class Stream:
 
     @property
     def dim(self) -> int:
-        return self.statics + self.after.delta_order * self.cepstra.num_ceps
+        return self.statics + self.after.delta_order * min(
+            self.after.delta_ceps or self.cepstra.num_ceps, self.cepstra.num_ceps
+        )
 
     def finish(self, static: np.ndarray, voiced: np.ndarray) -> np.ndarray:
         """(frames, dim) from cepstra (frames, num_ceps)."""
@@ -77,4 +92,10 @@ class Stream:
             static = rasta(static)
         if self.after.cms and voiced.any():
             static = static - static[voiced].mean(0)
-        return add_deltas(static, self.after.delta_order, self.after.delta_window)[:, int(not self.after.static_c0) :]
+        moving = static[:, : self.after.delta_ceps or None]
+        return np.hstack(
+            [
+                static[:, int(not self.after.static_c0) :],
+                *deltas(moving, self.after.delta_order, self.after.delta_window),
+            ]
+        )

@@ -17,7 +17,9 @@ class VadOptions(Options):
     vad: str = option("energy", "by energy, or by paper 3's background HMM", choices=("energy", "hmm", "none"))
     vad_range: float = option(30.0, "energy VAD: speech is within this many dB of the loud frames", 1, 200)
     vad_margin: float = option(3.0, "energy VAD: and this many dB above the quiet frames", 0, 100)
-    vad_tail: float = option(0.0, "energy VAD: drop echoes this many dB below the last 30 frames' peak; 0 keeps them", 0)
+    vad_tail: float = option(
+        0.0, "energy VAD: drop echoes this many dB below the last 30 frames' peak; 0 keeps them", 0
+    )
 
 
 def energy_vad(log_energy: np.ndarray, options: VadOptions) -> np.ndarray:

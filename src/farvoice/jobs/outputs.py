@@ -149,7 +149,9 @@ class Output:
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (moving / name).replace(self.path / name)
         files = {name: (_status(self.path / name), _content(self.path / name)) for name in names}
-        self._write_stamp({"key": self.key, **self._recipe, **self.labels, "times": (self._started, time.time()), "files": files})
+        self._write_stamp(
+            {"key": self.key, **self._recipe, **self.labels, "times": (self._started, time.time()), "files": files}
+        )
         shutil.rmtree(self._partial, ignore_errors=True)
 
     def _write_stamp(self, stamp: dict[str, Any]) -> None:

@@ -74,7 +74,9 @@ def execute(batch: Batch, job: int) -> bool:
                 from threadpoolctl import threadpool_limits
 
                 stack.enter_context(threadpool_limits(batch.threads))
-            result = function(part, **records.load(batch.file("arguments"), hints), **({"job": job} if "job" in hints else {}))
+            result = function(
+                part, **records.load(batch.file("arguments"), hints), **({"job": job} if "job" in hints else {})
+            )
         records.save(batch.result(job), result)
     except Exception as error:
         if not isinstance(error, EXPECTED):

@@ -22,7 +22,7 @@ MAX_CHANNELS = 64
 MAX_SECONDS = 4 * 3600  # of one utterance; a recording with segments may be longer
 RATES = range(4_000, 384_001)
 _OVERSHOOT = 0.5  # seconds by which a segment may end past its recording, as in Kaldi
-_UNKNOWN_LENGTH = 0x7FFF0000  # programs that write WAV to a pipe claim this much or more, or 0
+UNKNOWN_LENGTH = 0x7FFF0000  # programs that write WAV to a pipe claim this much or more, or 0
 
 
 def _checked_stream(file: BinaryIO, name: str) -> BinaryIO:
@@ -41,7 +41,7 @@ def _checked_stream(file: BinaryIO, name: str) -> BinaryIO:
         if tag == b"data" and length == 0 and size > offset:
             data = file.read()
             return io.BytesIO(data[: offset - 4] + b"\xff" * 4 + data[offset:])
-        if tag == b"data" and size - offset < length < _UNKNOWN_LENGTH:
+        if tag == b"data" and size - offset < length < UNKNOWN_LENGTH:
             raise FarvoiceError(f"truncated: the header promises {length} bytes of audio, and {size - offset} follow")
         if tag in (b"data", b"\0\0\0\0"):
             break

@@ -13,6 +13,7 @@ from typing import NoReturn
 from farvoice.errors import FarvoiceError, naming, some
 from farvoice.files import parse_number, read_lines, write_lines
 
+Keyed = dict[str, tuple[int, str]]
 _TABLE = re.compile(r"wav\.scp|feats\.scp|vad\.scp|cmvn\.scp|text|(utt|spk|reco)2\w+")
 _COMPLETE = ("wav.scp", "feats.scp", "vad.scp")  # must cover every utterance; text and the rest may have gaps
 
@@ -45,9 +46,9 @@ def _refuse(problem: str) -> NoReturn:
     raise FarvoiceError(problem)
 
 
-def read_keyed(path: Path, repeated: Callable[[str], None] = _refuse) -> dict[str, tuple[int, str]]:
+def read_keyed(path: Path, repeated: Callable[[str], None] = _refuse) -> Keyed:
     """A `key value` file, as key: (line number, value). A line that is repeated exactly goes to `repeated`."""
-    table: dict[str, tuple[int, str]] = {}
+    table: Keyed = {}
     for number, line in read_lines(path):
         key, value = [*line.split(None, 1), ""][:2]
         if key in table:
@@ -89,7 +90,9 @@ def read_data_dir(directory: Path, drop: Callable[[str], None] | None = None) ->
     if "wav.scp" not in tables and "feats.scp" not in tables:
         raise FarvoiceError(f"{directory}: has neither wav.scp nor feats.scp")
 
-    keyed_by_utterance = {name: tables[name] for name in ("text", "feats.scp", "vad.scp") if name in tables}
+    keyed_by_utterance: dict[str, Keyed] = {
+        name: tables[name] for name in ("text", "feats.scp", "vad.scp") if name in tables
+    }
     keyed_by_utterance |= {"wav.scp": tables.get("wav.scp", {})} if segments is None else {"segments": segments}
     for name, table in keyed_by_utterance.items():
         for key in [key for key in table if key not in speakers]:

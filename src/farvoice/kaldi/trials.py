@@ -74,7 +74,7 @@ def _pairs(path: Path, models: list[str], tests: list[str], values: np.ndarray, 
 
 
 def read_trials(path: Path) -> Pairs:
-    """`model test target|nontarget` (Kaldi), `1|0 model test` (VoxCeleb), `model test tgt|imp` (VOiCES), or no label."""
+    """`model test target|nontarget` (Kaldi), `1|0 model test` (VoxCeleb), `model test tgt|imp` (VOiCES); or bare."""
     columns, lines = _columns(path, (3, 2))
     if len(columns) == 2:
         return _pairs(path, columns[0], columns[1], np.full(len(lines), -1), lines)

@@ -1,36 +1,48 @@
-"""Scoring tests against the speakers of a model directory, a few speakers at a time."""
+"""Scoring tests against enrolled speakers, a few speakers at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from farvoice.live.store import ModelDir
 from farvoice.scoring.metrics import NO_SPEECH
-from farvoice.systems.base import Test
+from farvoice.systems.base import System, Test, Voice
+from farvoice.systems.model import Model
 
 _TILE_BYTES = 24 << 20  # speakers' models stacked at once
 _TILE_SPEAKERS = 256
+_JOB_BYTES = 64 << 20  # stacked speakers that a job keeps between batches; it reads the rest again
 
 
 class Gallery:
-    """Keeps up to `memory` bytes of stacked speakers between calls; the rest are read again for each batch."""
-
-    def __init__(self, store: ModelDir, speakers: Sequence[str], memory: int = 64 << 20) -> None:
-        self._store, self.speakers, self._memory = store, list(speakers), memory
-        files = [store.voice_file(speaker) for speaker in speakers]
-        self._sizes = np.array([file.stat().st_size if file.exists() else 0 for file in files])
-        self._files = files
+    def __init__(
+        self, model: Model, speakers: Sequence[str], sizes: Sequence[int], read: Callable[[int], Voice], memory: float
+    ) -> None:
+        """`read` gives speaker N's voice, of sizes[N] bytes; 0 bytes is a speaker who could not be enrolled."""
+        self.model, self.speakers = model, list(speakers)
+        self._sizes, self._read, self._memory = np.array(sizes, int), read, memory
         self._kept: dict[bytes, Any] = {}
+
+    @classmethod
+    def on_disk(cls, store: ModelDir, speakers: Sequence[str]) -> "Gallery":
+        """Memory does not grow with the number of speakers."""
+        files = list(map(store.voice_file, speakers))
+        sizes = [file.stat().st_size if file.exists() else 0 for file in files]
+        return cls(store.model, speakers, sizes, lambda at: store.read_voice(files[at]), _JOB_BYTES)
+
+    @classmethod
+    def of_voices(cls, model: Model, voices: Sequence[Voice]) -> "Gallery":
+        sizes = [sum(array.nbytes for array in voice.arrays.values()) for voice in voices]
+        return cls(model, [voice.speaker for voice in voices], sizes, voices.__getitem__, np.inf)
 
     def _tiles(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Any]]:
         wanted = wanted[self._sizes[wanted] > 0]
         step = int(np.clip(_TILE_BYTES // self._sizes.max(initial=1), 1, _TILE_SPEAKERS))
-        for first in range(0, len(wanted), step):
-            tile = wanted[first : first + step]
+        for tile in np.array_split(wanted, -(-len(wanted) // step)) if len(wanted) else ():
             stacked = self._kept.get(tile.tobytes())
             if stacked is None:
-                stacked = self._store.model.system.stack([self._store.read_voice(self._files[at]) for at in tile])
+                stacked = self.model.system.stack(list(map(self._read, tile)))
                 if self._sizes[tile].sum() <= self._memory:
                     self._kept[tile.tobytes()] = stacked
                     self._memory -= self._sizes[tile].sum()
@@ -41,11 +53,11 @@ class Gallery:
 
         NO_SPEECH stands where the test or the speaker has no speech, and for speakers outside `wanted`.
         """
-        system = self._store.model.system
+        system: System = self.model.system
         frames, analysis = system.analyse(tests)
         scores = np.full((len(system.names), len(tests), len(self.speakers)), NO_SPEECH)
         if frames.any():
             for tile, stacked in self._tiles(np.arange(len(self.speakers)) if wanted is None else wanted):
                 scores[:, :, tile] = system.compare(analysis, stacked)
             scores[:, frames == 0] = NO_SPEECH
-        return frames * self._store.model.frame_seconds, scores
+        return frames * self.model.frame_seconds, scores

@@ -42,9 +42,7 @@ def _floor(covariances: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
     return (vectors * np.maximum(values, 1)[:, None]) @ vectors.transpose(0, 2, 1) * scale
 
 
-def map_update(
-    prior: Gmm, stats: Stats, relevance: float, parts: str = "m", floor: np.ndarray | float = 1e-6
-) -> Gmm:
+def map_update(prior: Gmm, stats: Stats, relevance: float, parts: str = "m", floor: np.ndarray | float = 1e-6) -> Gmm:
     """Reynolds' MAP update of the means, weights and variances named by the letters in `parts`.
 
     The prior counts as `relevance` frames for each Gaussian, so a relevance of 0 is maximum likelihood.

@@ -93,12 +93,14 @@ class HmmSet:
     @cached_property
     def arcs(self) -> tuple[np.ndarray, ...]:
         """Every arc of every unit: the unit, the two states, and the probability."""
-        found = [(n, *np.nonzero(u.transitions), u.transitions[u.transitions != 0]) for n, u in enumerate(self._all_units)]
-        owners = np.concatenate([np.full(len(rows), n) for n, rows, _, _ in found])
-        return owners, *(np.concatenate([arcs[column] for arcs in found]) for column in (1, 2, 3))
+        found = [
+            (np.full(np.count_nonzero(u.transitions), n), *np.nonzero(u.transitions), u.transitions[u.transitions != 0])
+            for n, u in enumerate(self._all_units)
+        ]
+        return tuple(map(np.concatenate, zip(*found, strict=True)))
 
     def compile(self, edges: Sequence[Edge]) -> Network:
-        """Each junction is followed by the states of the edges that leave it, so that nearby nodes are active together."""
+        """A junction is followed by the states of the edges that leave it, so nearby nodes are active together."""
         numbers = {name: number for number, name in enumerate([*self.units, None])}
         edges = sorted(edges, key=lambda edge: edge.start)
         start, end, unit = np.array([(edge.start, edge.end, numbers[edge.unit]) for edge in edges]).T
@@ -111,11 +113,13 @@ class HmmSet:
         owner, states = _spread(first_state, sizes)
         _, slots = _spread((np.cumsum(unit_sizes) - unit_sizes)[unit], sizes)
         pdfs, units = np.full((2, junctions[-1] + 1), -1)
-        mixtures, pdfs[states] = np.unique(np.concatenate([u.pdfs for u in self._all_units])[slots], return_inverse=True)
+        mixtures, pdfs[states] = np.unique(
+            np.concatenate([u.pdfs for u in self._all_units])[slots], return_inverse=True
+        )
         units[states] = unit[owner]
 
         owners, rows, columns, probabilities = self.arcs
-        edge, arc = _spread(np.searchsorted(owners, unit), np.bincount(owners)[unit])
+        edge, arc = _spread(np.searchsorted(owners, np.arange(len(unit_sizes)))[unit], np.bincount(owners)[unit])
         entering, leaving = rows[arc] == 0, columns[arc] == sizes[edge] + 1
         sources = np.where(entering, junctions[start[edge]], first_state[edge] + rows[arc] - 1)
         targets = np.where(leaving, junctions[end[edge]], first_state[edge] + columns[arc] - 1)

@@ -80,7 +80,7 @@ def _gather(row: np.ndarray, lanes: np.ndarray, threshold: np.float32, hits: np.
             found[count] = index
             count += np.uint64(row[index] >= threshold)
             index += width
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @kernel
@@ -136,7 +136,12 @@ def select_best(logliks: np.ndarray, width: int, indices: np.ndarray, values: np
 
 @kernel
 def add_occupied(
-    logliks: np.ndarray, mixed: np.ndarray, starts: np.ndarray, occupancy: np.ndarray, moments: np.ndarray, sums: np.ndarray
+    logliks: np.ndarray,
+    mixed: np.ndarray,
+    starts: np.ndarray,
+    occupancy: np.ndarray,
+    moments: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """The E step of many mixtures, given how much each occupies each frame.
 

@@ -109,7 +109,9 @@ def _forward(graph: Graph, likelihoods: np.ndarray) -> tuple[float, np.ndarray, 
 
 
 @kernel
-def _pass_back(graph: Graph, node: int, posterior: float, alpha: np.ndarray, into: np.ndarray, counts: np.ndarray) -> None:
+def _pass_back(
+    graph: Graph, node: int, posterior: float, alpha: np.ndarray, into: np.ndarray, counts: np.ndarray
+) -> None:
     """Share a node's posterior among its arcs as the forward probability came in. No backward scaling is needed."""
     share = posterior / _inflow(graph, node, alpha)
     for arc in range(graph.first_arc[node], graph.first_arc[node + 1]):
@@ -119,7 +121,9 @@ def _pass_back(graph: Graph, node: int, posterior: float, alpha: np.ndarray, int
 
 
 @kernel
-def _backward(graph: Graph, kept: np.ndarray, offsets: np.ndarray, firsts: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
+def _backward(
+    graph: Graph, kept: np.ndarray, offsets: np.ndarray, firsts: np.ndarray, occupancy: np.ndarray
+) -> np.ndarray:
     count, counts = len(graph.pdfs), np.zeros(len(graph.sources))
     alpha, later, now = np.zeros(count), np.zeros(count), np.zeros(count)
     now[-1], later_low, later_high = 1.0, 0, 0
@@ -146,11 +150,11 @@ def forward_backward(graph: Graph, logliks: np.ndarray) -> tuple[float, np.ndarr
     If no path fits the frames, the log-likelihood is -inf and the rest is zero.
     """
     best = logliks.max(1, keepdims=True).astype(float)
-    loglik, *alphas = _forward(graph, np.exp(np.maximum(logliks - best, _FLOOR)))
+    loglik, kept, offsets, firsts = _forward(graph, np.exp(np.maximum(logliks - best, _FLOOR)))
     occupancy = np.zeros(logliks.shape)
     if loglik == -np.inf:
         return loglik, occupancy, np.zeros(len(graph.sources))
-    return loglik + float(best.sum()), occupancy, _backward(graph, *alphas, occupancy)
+    return loglik + float(best.sum()), occupancy, _backward(graph, kept, offsets, firsts, occupancy)
 
 
 @kernel
@@ -168,7 +172,7 @@ def viterbi(graph: Graph, logliks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             emits, best, best_arc = graph.pdfs[node] >= 0, 0.0 if t == 0 and node == 0 else -np.inf, 0
             for arc in range(graph.first_arc[node], graph.first_arc[node + 1]):
                 score = (before[graph.sources[arc]] if emits else now[graph.sources[arc]]) + weights[arc]
-                best_arc = np.int64(arc) if score > best else best_arc
+                best_arc = int(np.int64(arc)) if score > best else best_arc
                 best = score if score > best else best
             now[node], came_by[t, node] = best + (logliks[t - 1, graph.pdfs[node]] if emits and t else 0.0), best_arc
         before, now = now, before

@@ -15,7 +15,7 @@ LAST_STAGE = 7
 
 @dataclass(frozen=True)
 class RunOptions(Options):
-    """The run. Speech is a Kaldi data directory, a folder with a subfolder for each speaker, or a CSV of speaker and path."""
+    """The run. Speech is a Kaldi data directory, a folder with one for each speaker, or a CSV of speaker and path."""
 
     config: tuple[Path, ...] = option((), "a preset such as conf/rooms.conf; repeat to run several into one report")
     enroll: Path | None = option(None, "speech of the people to recognise; without it, the toy corpus runs")
@@ -31,9 +31,23 @@ class RunOptions(Options):
 class WiringOptions(Options):
     """Choices that the scripts in local/ act on."""
 
-    test_conditions: str = option("rooms", "play tests through --test-rooms, or from each area", choices=("rooms", "areas"))
+    site: Path | None = option(
+        None, "robust: unlabelled speech of other people in the room; played through --test-rooms, if any"
+    )
+    site_seconds: float = option(300.0, "robust: how much of --site is used", 10, 7200)
+    fuse: tuple[Path, ...] = option(
+        (), "robust: a system's name, or a directory of scores, to join it as `fusion`; may repeat"
+    )
+    embeddings: Path | None = option(
+        None, "robust: another toolkit's enroll/xvector.scp and TEST/[CONDITION/]xvector.scp, to join too"
+    )
+    test_conditions: str = option(
+        "rooms", "play tests through --test-rooms, or from each area", choices=("rooms", "areas")
+    )
     beyond_paper: bool = option(True, "areas: also the located and array systems, and the HMMs on MFCC")
-    ubm: Path | None = option(None, "rooms: a Kaldi diagonal GMM to use as the baseline's UBM, in place of training one")
+    ubm: Path | None = option(
+        None, "rooms: a Kaldi diagonal GMM to use as the baseline's UBM, in place of training one"
+    )
     study_states: tuple[int, ...] = option((), "hybrid: repeat paper 3's study with these numbers of states", 1, 200)
     study_topologies: tuple[str, ...] = option(("R1", "R2", "R3", "R2L1", "ergodic"), "hybrid: the study's topologies")
     study_gauss: int = option(8, "hybrid: the study goes from 1 to this many Gaussians a state", 1, 64)

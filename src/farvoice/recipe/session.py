@@ -21,7 +21,7 @@ from farvoice.recipe.config import RunOptions, catalogue, locate_front_end, read
 from farvoice.recipe.install import recipe_directory
 from farvoice.recipe.steps import Step
 
-_TOY_PRESETS = ("rooms", "hybrid", "areas")
+_TOY_PRESETS = ("rooms", "hybrid", "areas", "robust")
 _ABOUT = """Speaker identification and verification across a reverberant room, in eight stages.
 
 With no data, every experiment runs on a toy corpus. With data and no --config, the best system runs.
@@ -67,9 +67,15 @@ def _experiments(arguments: list[str]) -> list[dict[str, Any]]:
         raise FarvoiceError("two --config files are the same experiment; run variants in separate --work directories")
     if len({(run.work, run.stage, run.stop_stage) for run in runs}) > 1:
         raise FarvoiceError("the --config files disagree about --work, --stage or --stop-stage")
-    played = {(name, *map(values.get, ("test_conditions", "group"))) for values in experiments for name in map(_test_name, values.get("test", ()))}
+    played = {
+        (name, *map(values.get, ("test_conditions", "group")))
+        for values in experiments
+        for name in map(_test_name, values.get("test", ()))
+    }
     if len(played) > len({name for name, _, _ in played}):
-        raise FarvoiceError("experiments that share a test set and a report must agree on --test-conditions and --group")
+        raise FarvoiceError(
+            "experiments that share a test set and a report must agree on --test-conditions and --group"
+        )
     for run in runs:
         _check(run)
     return experiments
@@ -77,7 +83,7 @@ def _experiments(arguments: list[str]) -> list[dict[str, Any]]:
 
 def _assignment(name: str, value: Any) -> str:
     def word(item: Any) -> str:
-        return shlex.quote(show(item.absolute() if isinstance(item, Path) else item))
+        return shlex.quote(show(item.absolute() if isinstance(item, Path) and item.exists() else item))
 
     return f"{name}=({' '.join(map(word, value))})" if isinstance(value, tuple) else f"{name}={word(value)}"
 
@@ -129,7 +135,8 @@ class _Session:
 
 def _requests(pipe: BinaryIO) -> Iterator[list[str]]:
     """A request is the number of its words and then the words, each ended by a NUL."""
-    words, pending = [], b""
+    words: list[str] = []
+    pending = b""
     while chunk := pipe.read(1 << 16):
         *whole, pending = (pending + chunk).split(b"\0")
         words += map(os.fsdecode, whole)

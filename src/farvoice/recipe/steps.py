@@ -44,7 +44,9 @@ class Step:
         for parameter in self._plain:
             kind = (typing.get_args(parameter.annotation) or [parameter.annotation])[0]
             if parameter.kind is not parameter.KEYWORD_ONLY:
-                parser.add_argument(parameter.name, type=kind, nargs="+" if parameter.kind is parameter.VAR_POSITIONAL else None)
+                parser.add_argument(
+                    parameter.name, type=kind, nargs="+" if parameter.kind is parameter.VAR_POSITIONAL else None
+                )
             elif kind is bool:
                 parser.add_argument(flag(parameter.name), type=lambda text: convert(text, bool), metavar="true|false")
             else:
@@ -65,7 +67,8 @@ class Step:
         given = vars(self._parser().parse_args(rest))
         settings = base(given.get("config")) | values
         given |= {"settings": settings, "runner": Runner(build(JobOptions, settings), **runner_fields)}
-        positional, keywords = [], {}
+        positional: list[Any] = []
+        keywords = {}
         for name, parameter in self._parameters.items():
             value = build(parameter.annotation, settings) if _is_group(parameter.annotation) else given[name]
             if parameter.kind is parameter.KEYWORD_ONLY:

@@ -41,16 +41,24 @@ def _confusion_map(results: Results, test: str, layout: Layout) -> Plot | None:
             for true, estimated, count in cell.areas:
                 counts[layout.areas.index(true), layout.areas.index(estimated)] += count
     axes = "estimated area", "true area"
-    return Plot(f"{test}.located", f"Localisation, decisions: {test}", "confusion", panels, axes, layout.areas) if panels else None
+    return (
+        Plot(f"{test}.located", f"Localisation, decisions: {test}", "confusion", panels, axes, layout.areas)
+        if panels
+        else None
+    )
 
 
-def area_views(results: Results, test: str, layout: Layout, sweeps: list[AlphaSweep], fitted: dict[str, float]) -> list[Table | Plot | None]:
+def area_views(
+    results: Results, test: str, layout: Layout, sweeps: list[AlphaSweep], fitted: dict[str, float]
+) -> list[Table | Plot | None]:
     """Paper 1's table 2, table 3 and figure 3, a floor plan, and where the talkers were located."""
     views: list[Table | Plot | None] = [_floor_plans(results, test, layout), _confusion_map(results, test, layout)]
     systems = [f"{model}-{method}" for model in ("gmm", "hmm", "combined") for method in _METHODS]
     if results.get(systems[0], test, "mean", "id_error"):
         rows = [[name, *row] for name, row in _by_area(results, test, layout, systems).items()]
-        views.append(Table(f"{test}.areas", f"Paper 1's table 2, identification error, %: {test}", ["area", *systems], rows))
+        views.append(
+            Table(f"{test}.areas", f"Paper 1's table 2, identification error, %: {test}", ["area", *systems], rows)
+        )
     if fitted and results.get(_FITTED, test, "mean", "id_error"):
         alphas = [f"{fitted[area]:.1f}" if area in fitted else "" for area in [*layout.areas, ""]]
         errors = _by_area(results, test, layout, [_FITTED, "combined-pdcmn"]).items()
@@ -61,5 +69,13 @@ def area_views(results: Results, test: str, layout: Layout, sweeps: list[AlphaSw
         if sweep.test == test and sweep.errors:
             curve = np.array([ALPHAS, np.mean([own[0] for own in sweep.errors.values()], 0)])
             axes = "alpha: 0 is the GMMs alone, 1 the HMMs", "identification error, %"
-            views.append(Plot(f"{test}.alpha", f"Paper 1's figure 3: {test}", "lines", {"mean of the areas": {"PDCMN": curve}}, axes))
+            views.append(
+                Plot(
+                    f"{test}.alpha",
+                    f"Paper 1's figure 3: {test}",
+                    "lines",
+                    {"mean of the areas": {"PDCMN": curve}},
+                    axes,
+                )
+            )
     return views

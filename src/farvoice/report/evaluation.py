@@ -64,14 +64,24 @@ def label_scores(scores: Path, trials: Path | None, utt2spk: Path | None) -> Tri
         speakers = [table[test][1] for test in pairs.tests]
     elif listed and labelled:
         # A VoxCeleb id starts with its speaker; otherwise a test belongs to the model that it is a target of.
-        own = dict(zip(pairs.test_index[listed.values == 1].tolist(), pairs.model_index[listed.values == 1].tolist(), strict=True))
-        speakers = [t.partition("/")[0] if "/" in t or n not in own else pairs.models[own[n]] for n, t in enumerate(pairs.tests)]
+        own = dict(
+            zip(
+                pairs.test_index[listed.values == 1].tolist(),
+                pairs.model_index[listed.values == 1].tolist(),
+                strict=True,
+            )
+        )
+        speakers = [
+            t.partition("/")[0] if "/" in t or n not in own else pairs.models[own[n]] for n, t in enumerate(pairs.tests)
+        ]
     else:
         raise FarvoiceError("give trials with labels, or utt2spk, to tell targets from impostors")
     if listed and labelled:
         return Trials(pairs, listed.values == 1, speakers)
     places = {model: place for place, model in enumerate(pairs.models)}
-    return Trials(pairs, np.array([places.get(s, -1) for s in speakers])[pairs.test_index] == pairs.model_index, speakers)
+    return Trials(
+        pairs, np.array([places.get(s, -1) for s in speakers])[pairs.test_index] == pairs.model_index, speakers
+    )
 
 
 class Evaluation:
@@ -103,7 +113,9 @@ class Evaluation:
         counts = Counter((self._truth[test], pairs.models[sides[0, test].argmax()]) for test in mistaken)
         return [(*pair, count) for pair, count in counts.most_common(200)]
 
-    def verification(self, p_target: float, false_accept: float, ratios: bool) -> tuple[np.ndarray | None, np.ndarray | None]:
+    def verification(
+        self, p_target: float, false_accept: float, ratios: bool
+    ) -> tuple[np.ndarray | None, np.ndarray | None]:
         """Returns the DET curve and the histogram."""
         scores, is_target, tests = self._pairs.values, self._is_target, self._pairs.test_index
         targets, impostors = scores[is_target], scores[~is_target]
@@ -135,7 +147,9 @@ class Evaluation:
         scores, is_target, tests = self._pairs.values, self._is_target, self._pairs.test_index
         if not is_target.any():
             return
-        for rate, thresholds in zip(FALSE_ACCEPT_RATES, self._column(directory / "thresholds").astype(float).T, strict=True):
+        for rate, thresholds in zip(
+            FALSE_ACCEPT_RATES, self._column(directory / "thresholds").astype(float).T, strict=True
+        ):
             accepted = scores > thresholds[tests]
             self._percent(f"preset_fa{rate:g}", accepted[~is_target], tests[~is_target])
             self._percent(f"preset_miss{rate:g}", ~accepted[is_target], tests[is_target])
@@ -148,7 +162,9 @@ class Evaluation:
         true, estimated = self._column(path).T
         tests = np.flatnonzero(true != UNKNOWN)
         self._percent("area_accuracy", (true == estimated)[tests], tests)
-        return [(*pair, n) for pair, n in Counter(zip(true[tests].tolist(), estimated[tests].tolist(), strict=True)).items()]
+        return [
+            (*pair, n) for pair, n in Counter(zip(true[tests].tolist(), estimated[tests].tolist(), strict=True)).items()
+        ]
 
 
 def evaluate_directory(directory: Path, p_target: float, false_accept: float, seed: int) -> Cell:
@@ -171,7 +187,13 @@ def with_means(cells: list[Cell]) -> list[Cell]:
             groups[replace(cell.about, condition=cell.about.mean, mean="")].append(cell)
     means = []
     for about, members in groups.items():
-        shared = [n for n in members[0].measures if all(n in m.measures for m in members) and not n.startswith("threshold")]
+        if len(members) < max(
+            len(own) for other, own in groups.items() if (other.test, other.condition) == (about.test, about.condition)
+        ):
+            continue  # an average over fewer conditions would not be comparable
+        shared = [
+            n for n in members[0].measures if all(n in m.measures for m in members) and not n.startswith("threshold")
+        ]
         measures = {name: metrics.mean_estimate([member.measures[name] for member in members]) for name in shared}
         means.append(Cell(about, measures, members[0].speakers))
     return cells + means

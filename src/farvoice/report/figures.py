@@ -109,7 +109,8 @@ def draw(plot: Plot) -> Any:
     columns = 2 if len(plot.panels) == 4 else min(3, len(plot.panels))
     rows = math.ceil(len(plot.panels) / columns)
     width, height = _PANEL[0] * columns + 2.2, (_PANEL[1] + 0.5) * rows + 0.3
-    figure, legend = Figure((width, height)), {}
+    figure: Any = Figure((width, height))
+    legend: dict[str, Any] = {}
     figure.subplots_adjust(0.65 / width, 0.5 / height, 1 - 1.85 / width, 1 - 0.3 / height, 0.22, 0.32)
     x_label, y_label = ("false accepts, %", "misses, %") if plot.kind == "det" else plot.axes
     for number, (title, series) in enumerate(plot.panels.items()):
@@ -119,7 +120,9 @@ def draw(plot: Plot) -> Any:
         axes.set(xlabel=x_label * (number >= len(plot.panels) - columns), ylabel=y_label * (number % columns == 0))
         legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     if legend:
-        figure.legend(legend.values(), legend, loc="upper left", bbox_to_anchor=(1 - 1.82 / width, 1 - 0.2 / height), fontsize=8)
+        figure.legend(
+            legend.values(), legend, loc="upper left", bbox_to_anchor=(1 - 1.82 / width, 1 - 0.2 / height), fontsize=8
+        )
     return figure
 
 

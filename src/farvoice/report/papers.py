@@ -26,7 +26,9 @@ _HYBRID = {"hybrid-raw": 5.57, "hybrid": 1.15}
 _STUDY = {10: ("4", "R2", "1.17"), 15: ("2", "R2", "1.15"), 20: ("2", "R3", "1.16"), 30: ("2", "R3", "1.22")}
 
 
-def _beside(results: Results, systems: list[str], metric: str, conditions: dict[str, list[str]]) -> tuple[list[str], dict[str, list[str]]]:
+def _beside(
+    results: Results, systems: list[str], metric: str, conditions: dict[str, list[str]]
+) -> tuple[list[str], dict[str, list[str]]]:
     """Our columns' headings, and the rows of those of `systems` that ran."""
     places = [(test, condition) for test in results.tests for condition in conditions[test]]
     rows = {system: [number(results.get(system, *place, metric), metric) for place in places] for system in systems}
@@ -35,13 +37,17 @@ def _beside(results: Results, systems: list[str], metric: str, conditions: dict[
 
 def paper_tables(results: Results) -> list[Table]:
     tables, tests = [], results.tests
-    ours, rows = _beside(results, list(_AREAS_BY_SYSTEM), "id_error", {test: [results.headline(test)] for test in tests})
+    ours, rows = _beside(
+        results, list(_AREAS_BY_SYSTEM), "id_error", {test: [results.headline(test)] for test in tests}
+    )
     if rows:
         body = [[system, f"{_AREAS_BY_SYSTEM[system]:.2f}", *row] for system, row in rows.items()]
         note = "The paper chose each area's alpha on its test speech; here it is fitted on held-out enrolment speech."
         title = "Paper 1, position-dependent CMN: identification error, %"
         tables.append(Table("paper1", title, ["system", "paper", *ours], body, note=note))
-    rooms = {t: [c for c in results.members(t, results.headline(t)) if ("baseline", t, c) in results.cells] for t in tests}
+    rooms = {
+        t: [c for c in results.members(t, results.headline(t)) if ("baseline", t, c) in results.cells] for t in tests
+    }
     ours, rows = _beside(results, list(_ROOMS), "accuracy", rooms)
     if rows:
         body = [[system, *_ROOMS[system], *row] for system, row in rows.items()]
@@ -51,7 +57,9 @@ def paper_tables(results: Results) -> list[Table]:
     ours, rows = _beside(results, list(_HYBRID), "eer", {test: ["asis"] for test in tests})
     if rows:
         body = [[system, f"{_HYBRID[system]:.2f}", *row] for system, row in rows.items()]
-        tables.append(Table("paper3", "Paper 3, background HMMs: equal error rate, %", ["system", "paper", *ours], body))
+        tables.append(
+            Table("paper3", "Paper 3, background HMMs: equal error rate, %", ["system", "paper", *ours], body)
+        )
     return tables
 
 
@@ -67,7 +75,9 @@ def topology_study(results: Results, test: str) -> list[Table | Plot]:
     rows, panels = [], {}
     for states, topologies in sorted(found.items()):
         _, gaussians, topology = min((eer, g, t) for t, curve in topologies.items() for g, eer in curve.items())
-        best, raw = (results.get(f"study-{states}-{topology}-{gaussians}{end}", test, "asis", "eer") for end in ("", "-raw"))
+        best, raw = (
+            results.get(f"study-{states}-{topology}-{gaussians}{end}", test, "asis", "eer") for end in ("", "-raw")
+        )
         ours = [str(gaussians), topology, number(best, "eer", True), number(raw, "eer")]
         rows.append([str(states), *ours, *_STUDY.get(states, ("", "", ""))])
         panels[f"{states} states"] = {t: np.array(sorted(curve.items())).T for t, curve in topologies.items()}
@@ -75,5 +85,11 @@ def topology_study(results: Results, test: str) -> list[Table | Plot]:
     note = "Each row is the best of many variants on these trials, as in the paper, so it is optimistic."
     return [
         Table(f"{test}.study", f"The best background HMM of each size: {test}", header, rows, note=note),
-        Plot(f"{test}.study", f"EER against the background HMM's form: {test}", "lines", panels, ("Gaussians a state", "EER, %")),
+        Plot(
+            f"{test}.study",
+            f"EER against the background HMM's form: {test}",
+            "lines",
+            panels,
+            ("Gaussians a state", "EER, %"),
+        ),
     ]

@@ -63,17 +63,23 @@ class Results:
         return cell.measures.get(metric) if cell else None
 
     def systems(self, test: str) -> list[str]:
-        return unique(s for (s, t, _), cell in self.cells.items() if t == test and cell.measures and not _SWEPT.fullmatch(s))
+        return unique(
+            s for (s, t, _), cell in self.cells.items() if t == test and cell.measures and not _SWEPT.fullmatch(s)
+        )
 
     def conditions(self, test: str) -> list[str]:
         """Clean ones first, and each average after its members."""
         names = unique(condition for _, own, condition in self.cells if own == test)
         noise = unique(name.partition("-snr")[2] for name in names)
-        return sorted(names, key=lambda name: (noise.index(name.partition("-snr")[2]), name.partition("-snr")[0] == "mean"))
+        return sorted(
+            names, key=lambda name: (noise.index(name.partition("-snr")[2]), name.partition("-snr")[0] == "mean")
+        )
 
     def members(self, test: str, condition: str) -> list[str]:
         """The conditions behind an average; any other condition stands for itself."""
-        return unique(c for (_, t, c), cell in self.cells.items() if t == test and cell.about.mean == condition) or [condition]
+        return unique(c for (_, t, c), cell in self.cells.items() if t == test and cell.about.mean == condition) or [
+            condition
+        ]
 
     def headline(self, test: str) -> str:
         return "mean" if "mean" in self.conditions(test) else "asis"
@@ -81,7 +87,9 @@ class Results:
     def ranking(self, test: str, condition: str, metric: str) -> list[tuple[str, Estimate]]:
         """Best first; the EER breaks ties."""
         found = [(s, e) for s in self.systems(test) if (e := self.get(s, test, condition, metric))]
-        return sorted(found, key=lambda f: (round(f[1].value, 9), (self.get(f[0], test, condition, "eer") or f[1]).value))
+        return sorted(
+            found, key=lambda f: (round(f[1].value, 9), (self.get(f[0], test, condition, "eer") or f[1]).value)
+        )
 
     def comparisons(self, test: str, condition: str, metric: str) -> list[Comparison]:
         """Of every two systems that were resampled alike."""
@@ -99,13 +107,16 @@ class Results:
             return f"{test} has no enrolled speakers, or no impostors, so it has scores and decisions only."
         where = f"averaged over {len(self.members(test, condition))} conditions" if condition == "mean" else "as given"
         measure, (best, estimate) = "identification error" if metric == "id_error" else "EER", ranking[0]
-        text = f"On {test}, {where}, {best} {'is best, with' if len(ranking) > 1 else 'has'} {estimate.value:.2f}% {measure}."
+        verb = "is best, with" if len(ranking) > 1 else "has"
+        text = f"On {test}, {where}, {best} {verb} {estimate.value:.2f}% {measure}."
         for pair in [pair for pair in self.comparisons(test, condition, metric) if pair.better == best][:1]:
             verdict = "real" if pair.real else "within chance"
             text += f" {pair.worse} is {number(pair.gap, metric, True)} points behind: the difference is {verdict}."
         return text
 
-    def table(self, test: str, metric: str, intervals: bool = False, conditions: list[str] | None = None) -> Table | None:
+    def table(
+        self, test: str, metric: str, intervals: bool = False, conditions: list[str] | None = None
+    ) -> Table | None:
         systems, conditions = self.systems(test), conditions or self.conditions(test)
         conditions = [c for c in conditions if any(self.get(s, test, c, metric) for s in systems)]
         rows = [[s, *(number(self.get(s, test, c, metric), metric, intervals) for c in conditions)] for s in systems]
@@ -138,7 +149,9 @@ class Results:
         return None
 
     def results_tsv(self) -> str:
-        rows = [[*key, name, *estimate_fields(e)] for key, cell in self.cells.items() for name, e in cell.measures.items()]
+        rows = [
+            [*key, name, *estimate_fields(e)] for key, cell in self.cells.items() for name, e in cell.measures.items()
+        ]
         return delimited([["system", "test", "condition", "metric", "value", "low", "high", "n"], *rows], "\t")
 
     def comparisons_tsv(self) -> str:
@@ -148,4 +161,6 @@ class Results:
             for metric in ("id_error", "eer")
             for c in self.comparisons(test, self.headline(test), metric)
         ]
-        return delimited([["test", "condition", "metric", "better", "worse", "gap", "low", "high", "real"], *rows], "\t")
+        return delimited(
+            [["test", "condition", "metric", "better", "worse", "gap", "low", "high", "real"], *rows], "\t"
+        )

@@ -1,12 +1,12 @@
 """A directory of scores: one system, one test set, one condition.
 
-    scores       speaker utterance score
-    decisions    utterance speaker score; the speaker is <unknown> below the open-set threshold
-    utt2spk      the true speaker of each decision
-    trials       speaker utterance target|nontarget; only where a list was given
-    thresholds   utterance, then its threshold for each of FALSE_ACCEPT_RATES; only for a calibrated system
-    areas        utterance, true area, estimated area; only for a system that locates the talker
-    about.npz    the record below
+scores       speaker utterance score
+decisions    utterance speaker score; the speaker is <unknown> below the open-set threshold
+utt2spk      the true speaker of each decision
+trials       speaker utterance target|nontarget; only where a list was given
+thresholds   utterance, then its threshold for each of FALSE_ACCEPT_RATES; only for a calibrated system
+areas        utterance, true area, estimated area; only for a system that locates the talker
+about.npz    the record below
 """
 
 from dataclasses import dataclass

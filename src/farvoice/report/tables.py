@@ -10,7 +10,14 @@ import numpy as np
 
 from farvoice.scoring.metrics import Estimate
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": "$<$", ">": "$>$", "|": "$|$"}
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+}
 _LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"} | {"[": "{[}", "]": "{]}"}
 
 
@@ -48,21 +55,35 @@ class Table:
         return delimited([self.header, *self.rows], ",")
 
     def latex(self) -> str:
-        lines = [" & ".join(c.translate(str.maketrans(_LATEX)) for c in row) + r" \\" for row in (self.header, *self.rows)]
+        lines = [
+            " & ".join(c.translate(str.maketrans(_LATEX)) for c in row) + r" \\" for row in (self.header, *self.rows)
+        ]
         columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        body = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", lines[0], r"\hline", *lines[1:], r"\hline", r"\end{tabular}"]
+        body = [
+            rf"\begin{{tabular}}{{{columns}}}",
+            r"\hline",
+            lines[0],
+            r"\hline",
+            *lines[1:],
+            r"\hline",
+            r"\end{tabular}",
+        ]
         return "\n".join(body) + "\n"
 
     def markdown(self) -> str:
         rule = ["---"] * self.labels + ["--:"] * (len(self.header) - self.labels)
         header, *rows = ([markdown_text(cell) for cell in row] for row in (self.header, *self.rows))
         lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-        return "\n".join([f"### {markdown_text(self.title)}", "", *lines, *["", markdown_text(self.note)] * bool(self.note)])
+        return "\n".join(
+            [f"### {markdown_text(self.title)}", "", *lines, *["", markdown_text(self.note)] * bool(self.note)]
+        )
 
     def plain(self) -> str:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
         lines = (
-            "  ".join(c.ljust(w) if n < self.labels else c.rjust(w) for n, (c, w) in enumerate(zip(row, widths, strict=True)))
+            "  ".join(
+                c.ljust(w) if n < self.labels else c.rjust(w) for n, (c, w) in enumerate(zip(row, widths, strict=True))
+            )
             for row in (self.header, *self.rows)
         )
         return "\n".join([self.title, *lines])

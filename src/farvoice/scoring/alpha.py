@@ -23,4 +23,6 @@ class AlphaSweep:
 
     def best(self, default: float) -> dict[str, float]:
         """For each area. Where the speech hardly tells one weight from another, the default stands."""
-        return {area: float(ALPHAS[(own[1] + 0.1 * np.abs(ALPHAS - default)).argmin()]) for area, own in self.errors.items()}
+        return {
+            area: float(ALPHAS[(own[1] + 0.1 * np.abs(ALPHAS - default)).argmin()]) for area, own in self.errors.items()
+        }

@@ -12,15 +12,17 @@ from farvoice.scoring.metrics import NO_SPEECH, threshold_for
 
 RATES = np.geomspace(0.5, 1e-5, 48)  # false-accept rates at which thresholds are kept
 MIN_IMPOSTOR_TRIALS = 100
+FALSE_ACCEPT = 1.0  # percent of impostors who pass verification, by default
+FALSE_ALARM = 5.0  # percent of strangers whom identification names, by default
 
 
 def _thresholds(impostors: np.ndarray) -> np.ndarray:
-    """At each of RATES. Beyond the tenth highest score the tail is taken as exponential, which errs on the safe side."""
+    """At each of RATES. Past the tenth highest score the tail is taken as exponential, which errs on the safe side."""
     edge = max(10 / len(impostors), RATES[-1])
     start, top = threshold_for(impostors, min(0.5, 5 * edge)), threshold_for(impostors, edge)
     scale = float((impostors[impostors >= start] - start).mean())
     measured = np.quantile(impostors, 1 - RATES, method="inverted_cdf")
-    return np.where(RATES >= edge, measured, top + scale * np.log(edge / RATES))
+    return np.where(edge <= RATES, measured, top + scale * np.log(edge / RATES))
 
 
 def _logistic(targets: np.ndarray, impostors: np.ndarray) -> tuple[float, float]:
@@ -42,17 +44,35 @@ def _logistic(targets: np.ndarray, impostors: np.ndarray) -> tuple[float, float]
 class Calibration:
     seconds: np.ndarray  # (lengths,): of speech, rising
     thresholds: np.ndarray  # (lengths, RATES): on the system's own scores
-    impostor_trials: int  # at each length, at least
     affine: np.ndarray | None = None  # (lengths, 2): scale and offset to a log-likelihood ratio
 
     @classmethod
-    def fit(cls, seconds: list[float], impostors: list[np.ndarray], targets: list[np.ndarray] | None) -> "Calibration":
-        """From the impostor scores, and perhaps the target scores, of tests of each length."""
-        affine = None if targets is None else np.array([_logistic(*pair) for pair in zip(targets, impostors, strict=True)])
-        return cls(np.array(seconds), np.array(list(map(_thresholds, impostors))), min(map(len, impostors)), affine)
+    def fit(cls, seconds: list[float], impostors: list[np.ndarray]) -> "Calibration":
+        """Thresholds alone, from the impostor scores of tests of each length."""
+        return cls(np.array(seconds), np.array(list(map(_thresholds, impostors))))
+
+    @classmethod
+    def of_folds(cls, folds: list[tuple[np.ndarray, np.ndarray]], seconds: float, discount: float) -> "Calibration":
+        """From each fold's target and impostor scores, for a system whose scores mean the same at any length.
+
+        The median of the folds' thresholds ignores one pair of speakers who are the same person.
+        """
+        targets, impostors = map(np.concatenate, zip(*folds, strict=True))
+        thresholds = np.median([_thresholds(own) for _, own in folds], 0)
+        return cls(np.array([seconds]), thresholds[None], np.array([_logistic(discount * targets, impostors)]))
 
     def _at(self, seconds: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.interp(np.log(np.maximum(seconds, 1e-3)), np.log(self.seconds), values)
+
+    def at_least(self, other: "Calibration") -> "Calibration":
+        """With the stricter of the two thresholds everywhere."""
+        seconds = np.union1d(self.seconds, other.seconds)
+
+        def spread(owner: Calibration, table: np.ndarray) -> np.ndarray:
+            return np.column_stack([owner._at(seconds, column) for column in table.T])
+
+        thresholds = np.maximum(spread(self, self.thresholds), spread(other, other.thresholds))
+        return Calibration(seconds, thresholds, None if self.affine is None else spread(self, self.affine))
 
     def apply(self, scores: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """Scores (tests, speakers) as they are reported: log-likelihood ratios, where those were fitted."""
@@ -67,5 +87,7 @@ class Calibration:
             raise FarvoiceError(f"the false-accept rate must be above 0 and at most {100 * RATES[0]:g}%")
         each = -np.log(false_accept / speakers)
         slope = (self.thresholds[:, -1] - self.thresholds[:, -2]) / np.log(RATES[-2] / RATES[-1])
-        own = [np.interp(each, -np.log(RATES), row) for row in self.thresholds] + slope * max(0, each + np.log(RATES[-1]))
+        own = [np.interp(each, -np.log(RATES), row) for row in self.thresholds] + slope * max(
+            0, each + np.log(RATES[-1])
+        )
         return self.apply(self._at(seconds, own)[:, None], seconds)[:, 0]

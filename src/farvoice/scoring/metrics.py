@@ -107,7 +107,7 @@ def verification(
     estimates = {}
     for name, (exact, coarse, resampled) in {
         "eer": [100 * equal_error_rate(*curve) for curve in curves],
-        "min_dcf": [min_dcf(*curve, p_target) for curve in curves],
+        "min_dcf": [min_dcf(misses, accepts, p_target) for misses, accepts in curves],
     }.items():
         estimates[name] = Estimate(float(exact), len(scores), np.maximum(resampled + (exact - coarse), 0))
     return estimates

@@ -15,8 +15,12 @@ def run(areas: Path, *data: Path) -> None:
         counts = [int(utterance.tables.get("reco2channels", 1)) for utterance in utterances]
         for utterance, count in zip(utterances, counts, strict=True):
             if layout.mics is not None and count not in (1, len(layout.mics)):
-                raise FarvoiceError(f"{describe(utterance)}: has {count} channels, and the array has {len(layout.mics)} microphones")
+                raise FarvoiceError(
+                    f"{describe(utterance)}: has {count} channels, and the array has {len(layout.mics)} microphones"
+                )
             if layout.mics is not None and count != counts[0]:
-                raise FarvoiceError(f"{describe(utterance)}: has {count} channels, and {utterances[0].id} has {counts[0]}")
+                raise FarvoiceError(
+                    f"{describe(utterance)}: has {count} channels, and {utterances[0].id} has {counts[0]}"
+                )
             if (area := utterance.tables.get("utt2area")) and area not in layout.areas:
                 raise FarvoiceError(f"{describe(utterance)}: its area {area} has no calibration speech")

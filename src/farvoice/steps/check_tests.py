@@ -16,7 +16,9 @@ def run(enroll: Path, *tests: Path, listed: TrialOptions, decisions: DecisionOpt
     for test in tests:
         own = {group[0].id for group in decision_groups(read_data_dir(test), decisions.group)}
         if not own:
-            raise FarvoiceError(f"{test.name}: no speaker has the {decisions.group} utterances of a decision; lower --group")
+            raise FarvoiceError(
+                f"{test.name}: no speaker has the {decisions.group} utterances of a decision; lower --group"
+            )
         if trials and own.isdisjoint(trials) and len(tests) > 1:
             raise FarvoiceError(f"{listed.trials}: names no utterance of the test set {test.name}")
         known |= own

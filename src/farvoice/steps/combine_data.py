@@ -17,4 +17,6 @@ def run(out: Path, *sources: Path) -> None:
     for name in sorted(partial):
         print(f"left out {name}: not every directory has one")
     utterances = [u for part in parts for u in part]
-    publish(out, [replace(u, tables={k: v for k, v in u.tables.items() if k not in partial}) for u in utterances], sources)
+    publish(
+        out, [replace(u, tables={k: v for k, v in u.tables.items() if k not in partial}) for u in utterances], sources
+    )

@@ -87,21 +87,35 @@ def measure_job(samples: list[Sample], front_end: FrontEnd, close_spectrum: np.n
 def _write(output: Output, prefix: str, cmvn: dict[str, np.ndarray], areas: list[str], template: Offsets) -> None:
     with writing_ark(output.file(f"{prefix}cmvn.ark"), output.path) as write:
         write_lines(output.file(f"{prefix}cmvn.scp"), [f"{name} {write(name, cmvn[name])}" for name in sorted(cmvn)])
-    means = {name: stats[0, :-1] / stats[0, -1] * template.statics for name, stats in cmvn.items()}
+    means = {name: template.mean_of(stats) for name, stats in cmvn.items()}
     # Played speech has a close-talking original. Taking the difference from that cancels its own voices and words.
     voices = means["calibration"] - means["enroll"] if "calibration" in means else 0
     offsets = {area: means[condition_name(area)] - voices - means["train"] for area in areas}  # equation 5
-    records.save(output.file(f"{prefix}offsets.npz"), replace(template, close=means["enroll"] - means["train"], areas=offsets))
+    records.save(
+        output.file(f"{prefix}offsets.npz"),
+        replace(template, loud_train=means["train"], close=means["enroll"] - means["train"], areas=offsets),
+    )
 
 
 def run(
-    runner: Runner, areas: Path, train: Path, feats: Path, enroll: Path, speech: Path, out: Path, amount: AreaMeanOptions, *, array: bool = False
+    runner: Runner,
+    areas: Path,
+    train: Path,
+    feats: Path,
+    enroll: Path,
+    speech: Path,
+    out: Path,
+    amount: AreaMeanOptions,
+    *,
+    array: bool = False,
 ) -> None:
     sets = {"train": read_audio_dir(train), "enroll": read_audio_dir(enroll), "calibration": read_audio_dir(speech)}
     layout, features = read_layout(areas), FeatureDir(feats)
     played = {condition.name: condition for condition in read_conditions(areas) if condition.mean == "mean"}
     inputs = [train, feats, enroll, speech]
-    output = runner.claim(out, inputs, audio_digest(u for own in sets.values() for u in own), digest([layout, played]), amount, array)
+    output = runner.claim(
+        out, inputs, audio_digest(u for own in sets.values() for u in own), digest([layout, played]), amount, array
+    )
     if output is None:
         return
     front_end = with_layout(features.own_front_end(), layout)
@@ -109,7 +123,12 @@ def run(
     array = array and bool(front_end.mics) and (not recorded or from_array(recorded, front_end))
     close = [Sample(name, sample_speech(own, amount.calibration_seconds)) for name, own in sets.items()]
     distant = [
-        Sample(name, sample_speech([u for u in recorded if u.tables["utt2area"] == area], amount.calibration_seconds), None, array)
+        Sample(
+            name,
+            sample_speech([u for u in recorded if u.tables["utt2area"] == area], amount.calibration_seconds),
+            None,
+            array,
+        )
         if recorded
         else Sample(name, close[-1].utterances, played[name], array)
         for area, name in zip(layout.areas, map(condition_name, layout.areas), strict=True)
@@ -117,12 +136,14 @@ def run(
     results: dict[str, Measured] = {}
     for name, samples in (("close", close), ("areas", distant)):
         spectrum = results[close[-1].name].spectrum if results else None
-        for part in runner.map(name, measure_job, runner.split(output, samples), front_end=front_end, close_spectrum=spectrum):
+        for part in runner.map(
+            name, measure_job, runner.split(output, samples), front_end=front_end, close_spectrum=spectrum
+        ):
             results |= part
 
     utterances = features.utterances()
     mean = pooled_gaussian(runner, runner.split(output, utterances, costs(utterances)), View())[0].means[0]
-    template = Offsets(front_end.statics(), mean, mean, {}, distant=bool(recorded))
+    template = Offsets(front_end.statics(), mean, mean, mean, {}, distant=bool(recorded))
     _write(output, "", {name: result.cmvn for name, result in results.items()}, layout.areas, template)
     if array and spectrum is not None:
         steered = {name: r.cmvn if r.steered_cmvn is None else r.steered_cmvn for name, r in results.items()}

@@ -1,6 +1,6 @@
 """Write the test conditions of a room with areas: asis, one for each area, offgrid, and each again at each --snr.
 
-The room is that of --positions; or, with real recordings as --calibration, only their areas; or else paper 1's, simulated.
+The room is that of --positions, or else paper 1's, simulated. Real recordings as --calibration need neither.
 """
 
 from dataclasses import replace
@@ -10,6 +10,7 @@ import numpy as np
 
 from farvoice import records
 from farvoice.acoustics.layout import GridOptions, Layout, condition_name
+from farvoice.acoustics.rooms import Room
 from farvoice.acoustics.signals import Condition, Position
 from farvoice.corpora.recordings import read_recordings
 from farvoice.errors import FarvoiceError, naming
@@ -53,8 +54,14 @@ def _measured_layout(positions: list[Position], mics: np.ndarray | None) -> Layo
 
 
 def _conditions(layout: Layout, on_grid: list[Position], off_grid: list[Position]) -> list[Condition]:
-    groups = {condition_name(area): [p for p in on_grid if p.area == area] for area in layout.areas} | {OFFGRID: off_grid}
-    played = [Condition(name, own, layout.reference, room=name, mean="mean" * (name != OFFGRID)) for name, own in groups.items() if own]
+    groups = {condition_name(area): [p for p in on_grid if p.area == area] for area in layout.areas} | {
+        OFFGRID: off_grid
+    }
+    played = [
+        Condition(name, own, layout.reference, room=name, mean="mean" * (name != OFFGRID))
+        for name, own in groups.items()
+        if own
+    ]
     return [Condition(ASIS, room=ASIS), *played]
 
 
@@ -84,14 +91,17 @@ def run(
     elif recorded:
         layout = Layout(recorded, None, mics)
     else:
-        layout, rng, rooms = grid.layout(mics), np.random.default_rng(random.seed), {}
+        layout, rng = grid.layout(mics), np.random.default_rng(random.seed)
+        rooms: dict[str, Room] = {}
         assert layout.places is not None
         for area, place in zip(layout.areas, layout.places, strict=True):
             with naming(f"area {area} of the simulated room"):
                 step = np.r_[rng.uniform(-0.25, 0.25, 2) * grid.area_size, 0]
                 rooms |= {area: grid.room(layout, place), f"{OFFGRID}{area}": grid.room(layout, place + step)}
         found = conditions.simulate_rooms(runner, output, rooms, rate, simulation.image_method)
-        on_grid, off_grid = ([replace(found[role + area], area=area) for area in layout.areas] for role in ("", OFFGRID))
+        on_grid, off_grid = (
+            [replace(found[role + area], area=area) for area in layout.areas] for role in ("", OFFGRID)
+        )
     conditions.write_conditions(output.file(), noise.add(_conditions(layout, on_grid, off_grid), random.seed))
     records.save(output.file(LAYOUT_FILE), layout)
     output.commit()

@@ -22,6 +22,7 @@ from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWr
 from farvoice.steps.common.settings import DecisionOptions
 from farvoice.systems.frontend import FrontEnd
 
+_KINDS = ("located", "array")
 Turn = tuple[int, list[Utterance]]  # a decision's number, and its utterances
 
 
@@ -34,7 +35,9 @@ def _complete_turns(turns: list[Turn]) -> Iterator[tuple[Turn, list[tuple[np.nda
             yield turn, [held.pop(member.id) for member in turn[1]]
 
 
-def array_job(turns: list[Turn], job: int, front_end: FrontEnd, targets: list[tuple[Condition, Destination]]) -> list[Entries]:
+def array_job(
+    turns: list[Turn], job: int, front_end: FrontEnd, targets: list[tuple[Condition, Destination]]
+) -> list[Entries]:
     with ExitStack() as stack:
         writers = [FeatureWriter(stack, destination, job) for _, destination in targets]
         players = [Player(condition, front_end.rate) for condition, _ in targets]
@@ -43,11 +46,15 @@ def array_job(turns: list[Turn], job: int, front_end: FrontEnd, targets: list[tu
             for player, writer in zip(players, writers, strict=True):
                 if recordings[0][0].shape[1] == front_end.mics:
                     pairs = zip(recordings, sources, strict=True)
-                    heard = [player.add_noise(resample(*recording, front_end.rate), source) for recording, source in pairs]
+                    heard = [
+                        player.add_noise(resample(*recording, front_end.rate), source) for recording, source in pairs
+                    ]
                 else:
                     heard = [player(source, turn) for source in sources]
                 area = player.area(turn) or members[0].tables.get("utt2area", "")
-                for member, speech in zip(members, front_end.hear([(x, front_end.rate) for x in heard], area), strict=True):
+                for member, speech in zip(
+                    members, front_end.hear([(x, front_end.rate) for x in heard], area), strict=True
+                ):
                     writer.add(member.id, speech)
     print(f"{len(turns)} decisions under {len(targets)} conditions")
     return [writer.entries for writer in writers]
@@ -56,9 +63,10 @@ def array_job(turns: list[Turn], job: int, front_end: FrontEnd, targets: list[tu
 def run(runner: Runner, means: Path, data: Path, feats: Path, out: Path, decisions: DecisionOptions) -> None:
     directories, stale = FeatureDir.under(feats), []
     for directory in directories:
-        outputs = [runner.claim(out / kind / directory.path.name, [means, directory.path], decisions) for kind in ("located", "array")]
-        if any(outputs):
-            stale.append((directory, *outputs))
+        lists, steer = (
+            runner.claim(out / kind / directory.path.name, [means, directory.path], decisions) for kind in _KINDS
+        )
+        stale.append((directory, lists, steer))
     if steered := [(directory.condition(), output) for directory, _, output in stale if output]:
         front_end = replace(records.load(means / "array.npz", FrontEnd), beamform=True)
         utterances = read_audio_dir(data)
@@ -70,12 +78,22 @@ def run(runner: Runner, means: Path, data: Path, feats: Path, out: Path, decisio
         results = list(runner.map("array", array_job, parts, front_end=front_end, targets=targets))
         for number, (condition, output) in enumerate(steered):
             finish(output, utterances, (result[number] for result in results), front_end, condition)
-    for directory, output, _ in stale:
-        if output:
+    for directory, lists, _ in stale:
+        if lists:
             beamformed = FeatureDir(out / "array" / directory.path.name)
-            located = {u.id: {"utt2located": u.tables["utt2located"]} for u in beamformed.utterances() if "utt2located" in u.tables}
+            located = {
+                u.id: {"utt2located": u.tables["utt2located"]}
+                for u in beamformed.utterances()
+                if "utt2located" in u.tables
+            }
             utterances = directory.utterances()
             entries = {utterance.id: utterance.tables | located.get(utterance.id, {}) for utterance in utterances}
-            finish(output, utterances, [entries], replace(beamformed.own_front_end(), beamform=False), directory.condition())
-    for kind in ("located", "array"):
+            finish(
+                lists,
+                utterances,
+                [entries],
+                replace(beamformed.own_front_end(), beamform=False),
+                directory.condition(),
+            )
+    for kind in _KINDS:
         write_conditions_index(runner, out / kind, [directory.path.name for directory in directories])

@@ -62,7 +62,9 @@ def features_job(
                 source, turn = Source(front_end.mono(samples, rate)), int(utterance.tables.get("utt2turn", 0))
             for (condition, destination), player, writer in zip(targets, players, writers, strict=True):
                 heard = player(source, turn)
-                writer.add(utterance.id, replace(front_end(heard[:, player.condition.reference]), area=player.area(turn)))
+                writer.add(
+                    utterance.id, replace(front_end(heard[:, player.condition.reference]), area=player.area(turn))
+                )
                 if keep and (condition.positions or condition.snr is not None):
                     name = f"audio.{job}.{number}.wav"
                     write_audio(destination.staged / name, heard, front_end.rate)
@@ -99,7 +101,11 @@ def run(
     stream: Path | None = None,
 ) -> None:
     utterances, front_end = read_audio_dir(data), _front_end(settings, vad, segmenter, stream)
-    wanted = {out / c.name: c for c in read_conditions(conditions) if only in (None, c.mean)} if conditions else {out: Condition(ASIS, room=ASIS)}
+    wanted = (
+        {out / c.name: c for c in read_conditions(conditions) if only in (None, c.mean)}
+        if conditions
+        else {out: Condition(ASIS, room=ASIS)}
+    )
     if layout:
         front_end = with_layout(front_end, read_layout(layout))
         if from_array(utterances, front_end):
@@ -114,7 +120,9 @@ def run(
     if stale:
         targets = [(condition, Destination.of(output)) for condition, output in stale]
         parts = split_audio(runner, stale[-1][1], utterances)  # the last to be committed keeps the jobs
-        results = list(runner.map("features", features_job, parts, front_end=front_end, targets=targets, keep=audio.write_audio))
+        results = list(
+            runner.map("features", features_job, parts, front_end=front_end, targets=targets, keep=audio.write_audio)
+        )
         for number, (condition, output) in enumerate(stale):
             finish(output, utterances, (result[number] for result in results), front_end, condition)
     if conditions:

@@ -1,4 +1,4 @@
-"""Put paper 3's systems NAME-raw and NAME together, from the background HMM in MODEL, for the enrolment features in DATA.
+"""Put paper 3's systems NAME-raw and NAME together: the background HMM in MODEL, and enrolment features as in DATA.
 
 --plain FILE       a background GMM, for a third system, NAME-gmm, that normalises by it in place of the HMM
 --by-energy true   take the speech frames from the features' own VAD, not from the HMM
@@ -33,4 +33,6 @@ def run(
     if output := runner.claim(out, inputs, name, enrolment_digest(enrolment), speakers, by_energy):
         segmenter, front_end = Segmenter(records.load(model / HMM_FILE, HmmSet)), enrolment[0].front_end()
         shift = front_end.frame_seconds if front_end else 0.01
-        commit_model(output, Hybrid(name, segmenter, read_dubm(plain) if plain else None, by_energy, speakers, shift), enrolment)
+        commit_model(
+            output, Hybrid(name, segmenter, read_dubm(plain) if plain else None, by_energy, speakers, shift), enrolment
+        )

@@ -19,7 +19,7 @@ from farvoice.report.results import TITLES, Results
 from farvoice.report.tables import Table, delimited
 from farvoice.scoring.alpha import AlphaSweep
 from farvoice.steps.common.area_layout import LAYOUT_FILE, read_layout
-from farvoice.steps.common.conditions import read_conditions
+from farvoice.steps.common.conditions import INDEX, read_conditions
 from farvoice.steps.common.settings import SeedOptions, ThresholdOptions
 
 
@@ -35,23 +35,35 @@ def draw_job(own: list[Plot], directory: Path) -> None:
 def _areas(results: Results, test: str, stamps: provenance.Stamps) -> list[Table | Plot | None]:
     layouts = [read_layout(path) for path in stamps if (path / LAYOUT_FILE).exists()]
     sweeps = [records.load(path / "alpha.npz", AlphaSweep) for path in stamps if (path / "alpha.npz").exists()]
-    fitted = next((stamp["alphas"] for stamp in stamps.values() if stamp.get("alphas")), {})
+    fitted: dict[str, float] = next((stamp["alphas"] for stamp in stamps.values() if stamp.get("alphas")), {})
     return area_views(results, test, layouts[0], sweeps, fitted) if layouts else []
 
 
 def _page(results: Results, stamps: provenance.Stamps, skipped: Table | None) -> Page:
-    conditions = [c for path in stamps if (path / "asis.npz").exists() for c in read_conditions(path)]
+    conditions = [
+        c for path in stamps if (path / "asis.npz").exists() and (path / INDEX).exists() for c in read_conditions(path)
+    ]
     responses = {c.name: c.mono().positions[0] for c in conditions if len(c.positions) == 1 and c.snr is None}
-    sections = [section("Summary", map(results.summary, results.tests)), section("Beside the papers", papers.paper_tables(results))]
+    sections = [
+        section("Summary", map(results.summary, results.tests)),
+        section("Beside the papers", papers.paper_tables(results)),
+    ]
     for test in results.tests:
         wide = len(results.conditions(test)) > 6
         tables = [results.table(test, metric, not wide) for metric in TITLES]
         extras = [*papers.topology_study(results, test), results.confusions(test)]
-        sections.append(section(f"Test set {test}", [*tables[:1], *_areas(results, test, stamps), *plots.score_plots(results, test), *tables[1:], *extras]))
+        sections.append(
+            section(
+                f"Test set {test}",
+                [*tables[:1], *_areas(results, test, stamps), *plots.score_plots(results, test), *tables[1:], *extras],
+            )
+        )
     sections += [
         section("Rooms", plots.response_plot(responses)),
         section("Skipped", [skipped]),
-        section("Time, options and versions", [provenance.times(stamps), *provenance.options_and_versions(stamps)], True),
+        section(
+            "Time, options and versions", [provenance.times(stamps), *provenance.options_and_versions(stamps)], True
+        ),
     ]
     toy = any(stamp.get("toy") for stamp in stamps.values())
     return Page([results.answer(test) for test in results.tests], sections, toy)
@@ -91,7 +103,9 @@ def _write(runner: Runner, output: Output, results: Results, stamps: provenance.
 
 def run(runner: Runner, work: Path, measure: MeasureOptions, threshold: ThresholdOptions, random: SeedOptions) -> None:
     out = (work / "exp" / "report").absolute()
-    found = list(runner.claimed) or [p.parent.absolute() for top in ("data", "exp") for p in sorted((work / top).rglob(STAMP))]
+    found = list(runner.claimed) or [
+        p.parent.absolute() for top in ("data", "exp") for p in sorted((work / top).rglob(STAMP))
+    ]
     stamps = {path: stamp for path in found if path != out and (stamp := read_stamp(path)).get("key")}
     scores = [path for path in stamps if (path / "about.npz").exists() and path.is_relative_to(out.parent / "scores")]
     if not scores:

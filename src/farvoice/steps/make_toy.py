@@ -29,6 +29,8 @@ def run(runner: Runner, out: Path, random: SeedOptions) -> None:
         own = [prompt for prompt in prompts if prompt.set == name]
         files = (file_utterance(p.id, p.speaker, output.path / "wav" / f"{p.id}.wav", " ".join(p.words)) for p in own)
         write_data_dir(output.file(name), files)
-    write_lines(output.file("lexicon.txt"), sorted(" ".join([word, *units]) for word, units in toy.lexicon(random.seed).items()))
+    write_lines(
+        output.file("lexicon.txt"), sorted(" ".join([word, *units]) for word, units in toy.lexicon(random.seed).items())
+    )
     output.labels["toy"] = True
     output.commit()

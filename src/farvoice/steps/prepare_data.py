@@ -43,7 +43,11 @@ def run(runner: Runner, out: Path, *sources: Path) -> None:
     output = runner.claim(out, [], digest(sorted(files.items())), audio_digest(utterances), digest(notes))
     if output is None:
         return
-    probed = {k: v for part in runner.map("probe", probe_job, split_audio(runner, output, utterances)) for k, v in part.items()}
+    probed = {
+        k: v
+        for part in runner.map("probe", probe_job, split_audio(runner, output, utterances))
+        for k, v in part.items()
+    }
     write_data_dir(output.file(), (utterance.having(probed[utterance.id]) for utterance in utterances))
     write_notes(output.file(), notes)
     output.labels["sources"] = [str(source.absolute()) for source in sources]

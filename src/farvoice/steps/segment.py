@@ -24,7 +24,9 @@ from farvoice.steps.common.models import check_front_end
 from farvoice.systems.segmenter import Segmenter
 
 
-def segment_job(utterances: list[Utterance], job: int, hmm: HmmSet, destination: Destination) -> tuple[Entries, np.ndarray]:
+def segment_job(
+    utterances: list[Utterance], job: int, hmm: HmmSet, destination: Destination
+) -> tuple[Entries, np.ndarray]:
     """The new VAD's entries, and (stretches, 3): the utterance's index in the job, and its first and last frames."""
     read, segmenter, found = SpeechReader(), Segmenter(hmm), []
     with ExitStack() as stack:
@@ -45,7 +47,9 @@ def run(runner: Runner, model: Path, data: Path, out: Path, *, audio: Path | Non
     front_end, utterances = directory.front_end(), directory.utterances()
     check_front_end(FeatureDir(model).front_end(), model, [directory])
     shift = front_end.frame_seconds if front_end else 0.01
-    whole = {u.id: u for u in (read_audio_dir(audio) if audio else [Utterance(u.id, u.speaker, u.id) for u in utterances])}
+    whole = {
+        u.id: u for u in (read_audio_dir(audio) if audio else [Utterance(u.id, u.speaker, u.id) for u in utterances])
+    }
     parts, hmm = runner.split(output, utterances, costs(utterances)), records.load(model / HMM_FILE, HmmSet)
     entries: Entries = {}
     speech = []
@@ -54,11 +58,15 @@ def run(runner: Runner, model: Path, data: Path, out: Path, *, audio: Path | Non
         keys = list(own)
         for index, first, last in found.tolist():
             source = whole[keys[index]]
-            times = (round(source.start + frame * shift, 3) for frame in (first, last))
+            start, end = (round(source.start + frame * shift, 3) for frame in (first, last))
             tables = {name: value for name, value in source.tables.items() if name == "wav.scp"}
-            speech.append(Utterance(f"{source.id}-{first:07d}-{last:07d}", source.speaker, source.recording, *times, tables=tables))  # type: ignore[misc]
+            speech.append(
+                Utterance(f"{source.id}-{first:07d}-{last:07d}", source.speaker, source.recording, start, end, tables)
+            )
     write_data_dir(output.file(), (utterance.having(entries[utterance.id]) for utterance in utterances))
     if speech:
         write_data_dir(output.file("speech"), speech)
-    write_notes(output.file(), (("no speech", key) for key, tables in entries.items() if tables["utt2num_speech"] == "0"))
+    write_notes(
+        output.file(), (("no speech", key) for key, tables in entries.items() if tables["utt2num_speech"] == "0")
+    )
     output.commit()

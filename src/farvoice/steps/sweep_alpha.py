@@ -23,14 +23,21 @@ def sweep_job(areas: list[tuple[str, list[Path]]]) -> dict[str, np.ndarray]:
         if len(gmm.is_target) == shape[0] * shape[1] and gmm.is_target.any():  # identification needs every pair
             is_target = gmm.is_target.reshape(shape)
             known = is_target.any(1)
-            errors[area] = errors_by_alpha(*(own.pairs.values.reshape(shape)[known] for own in (gmm, hmm)), is_target[known].argmax(1))  # type: ignore[call-arg]
+            errors[area] = errors_by_alpha(
+                *(own.pairs.values.reshape(shape)[known] for own in (gmm, hmm)), is_target[known].argmax(1)
+            )  # type: ignore[call-arg]
     return errors
 
 
 def run(runner: Runner, areas: Path, scores: Path, test: str, out: Path) -> None:
-    wanted = ((a, [(scores / f"{m}-pdcmn" / test / condition_name(a)).absolute() for m in ("gmm", "hmm")]) for a in read_layout(areas).areas)
+    wanted = (
+        (a, [(scores / f"{m}-pdcmn" / test / condition_name(a)).absolute() for m in ("gmm", "hmm")])
+        for a in read_layout(areas).areas
+    )
     found = [(area, directories) for area, directories in wanted if all(runner.knows(path) for path in directories)]
     if output := runner.claim(out, [path for _, directories in found for path in directories], test):
         results = runner.map("sweep", sweep_job, runner.split(output, found)) if found else []
-        records.save(output.file("alpha.npz"), AlphaSweep(test, {area: own for part in results for area, own in part.items()}))
+        records.save(
+            output.file("alpha.npz"), AlphaSweep(test, {area: own for part in results for area, own in part.items()})
+        )
         output.commit()

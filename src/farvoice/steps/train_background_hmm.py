@@ -49,13 +49,23 @@ def tokens(text: str, lexicon: Lexicon) -> list[str]:
     return [token for unit in units for token in (PAUSE, unit)][1:]
 
 
-def run(runner: Runner, data: Path, out: Path, model: BackgroundHmmOptions, words: LexiconOptions, *, init: Path | None = None) -> None:
+def run(
+    runner: Runner,
+    data: Path,
+    out: Path,
+    model: BackgroundHmmOptions,
+    words: LexiconOptions,
+    *,
+    init: Path | None = None,
+) -> None:
     directory = FeatureDir(data)
     output = runner.claim(out, inputs_of([directory], words.lexicon, init), model)
     if output is None:
         return
     lexicon = read_lexicon(words.lexicon) if words.lexicon else {}
-    utterances = [u.having({TOKENS: " ".join(tokens(u.tables.get("text", ""), lexicon))}) for u in directory.utterances()]
+    utterances = [
+        u.having({TOKENS: " ".join(tokens(u.tables.get("text", ""), lexicon))}) for u in directory.utterances()
+    ]
     parts = runner.split(output, utterances, costs(utterances))
     view = View(voiced=False)
     pooled, _ = pooled_gaussian(runner, parts, view)

@@ -42,7 +42,13 @@ class UbmOptions(Options):
 
 
 def run(
-    runner: Runner, out: Path, *data: Path, ubm: UbmOptions, random: SeedOptions, init: Path | None = None, stream: int | None = None
+    runner: Runner,
+    out: Path,
+    *data: Path,
+    ubm: UbmOptions,
+    random: SeedOptions,
+    init: Path | None = None,
+    stream: int | None = None,
 ) -> None:
     directories = FeatureDir.under(*data)
     output = runner.claim(out, inputs_of(directories, init), ubm, random, stream)
@@ -65,7 +71,9 @@ def run(
         schedule += [(grown, max(1, min(frames // max(30_000, 150 * grown), len(utterances) // 60)))] * _GROWTH_PASSES
     for number, (gaussians, stride) in enumerate(schedule + [(size, 1)] * ubm.ubm_passes, 1):
         gmm = split(gmm, gaussians, 0.2, rng) if gaussians > len(gmm) else gmm
-        stats = total(runner.map(f"acc.{number}", accumulate_job, parts, gmm=gmm, beam=ubm.ubm_beam, stride=stride, view=view))
+        stats = total(
+            runner.map(f"acc.{number}", accumulate_job, parts, gmm=gmm, beam=ubm.ubm_beam, stride=stride, view=view)
+        )
         history.append(f"{number}\t{gaussians}\t{stats.frames:.0f}\t{stats.loglik / max(stats.frames, 1):.4f}")
         gmm = ml_update(gmm, stats, floor)
     write_dubm(output.file("final.dubm"), gmm)

@@ -24,9 +24,13 @@ class Offsets:
 
     statics: np.ndarray  # (dim,) of bool
     train: np.ndarray  # the background's mean, which per-utterance CMN restores (equation 4)
+    loud_train: np.ndarray  # the same over its loud frames, as the means below are taken
     close: np.ndarray  # equation 8
     areas: dict[str, np.ndarray]  # equation 5
     distant: bool  # speech of unknown origin is taken to be from the room, not from a close microphone
+
+    def mean_of(self, cmvn: np.ndarray) -> np.ndarray:
+        return cmvn[0, :-1] / cmvn[0, -1] * self.statics
 
     def offset(self, method: str, speech: Speech) -> np.ndarray | float:
         if method == "none" or not speech.voiced.any():
@@ -37,7 +41,7 @@ class Offsets:
             return self.close
         known = np.array(list(self.areas.values()))
         if method == "located" and speech.located is not None:
-            return _TRUST * speech.located @ known[: len(speech.located)] + (1 - _TRUST) * known.mean(0)
+            return _TRUST * speech.located @ known + (1 - _TRUST) * known.mean(0)
         if method == "picmn" or speech.area in ("", SOMEWHERE):
             return known.mean(0)
         if speech.area not in self.areas:
@@ -82,7 +86,9 @@ class Areas(System):
 
     def enroll(self, speaker: str, speech: Sequence[Sequence[Speech]]) -> Voice | None:
         close = replace(self.offsets, distant=False)
-        spoken = [close.compensate(self.method, replace(own, area="", located=None)) for own in speech[0] if own.voiced.any()]
+        spoken = [
+            close.compensate(self.method, replace(own, area="", located=None)) for own in speech[0] if own.voiced.any()
+        ]
         if not spoken:
             return None
         for_gmm, for_hmm = self._streams(spoken)
@@ -90,7 +96,9 @@ class Areas(System):
         return Voice(speaker, store_gmm(gmm) | {"syllables": self.syllables.adapt(for_hmm)}, notes)
 
     def stack(self, voices: Sequence[Voice]) -> tuple[Gmm, np.ndarray]:
-        return stored_gmms(voices), adapted.stack([session for voice in voices for session in voice.arrays["syllables"]])
+        return stored_gmms(voices), adapted.stack(
+            [session for voice in voices for session in voice.arrays["syllables"]]
+        )
 
     def _means(self, analysis: _Analysis, table: np.ndarray | None) -> np.ndarray:
         """(tests, models): HMM log-likelihoods per frame, over all the utterances of a decision."""
@@ -100,13 +108,22 @@ class Areas(System):
         return sums / np.maximum(analysis.frames.counts, 1)[:, None]
 
     def analyse(self, tests: Sequence[Test]) -> tuple[np.ndarray, _Analysis | None]:
-        spoken = [(n, self.offsets.compensate(self.method, own)) for n, test in enumerate(tests) for own in test if own.voiced.any()]
+        spoken = [
+            (n, self.offsets.compensate(self.method, own))
+            for n, test in enumerate(tests)
+            for own in test
+            if own.voiced.any()
+        ]
         if not spoken:
             return np.zeros(len(tests), int), None
         owners, (for_gmm, for_hmm) = np.array([n for n, _ in spoken]), self._streams([own for _, own in spoken])
         frames = Frames(np.concatenate(for_gmm), np.bincount(owners, list(map(len, for_gmm)), len(tests)).astype(int))
-        analysis = _Analysis(frames, self.syllables.analyse(for_hmm), owners, np.empty(0), [test[0].area for test in tests])
-        return frames.counts, replace(analysis, backgrounds=np.array([frames.mean_logliks(self.ubm), self._means(analysis, None)]))
+        analysis = _Analysis(
+            frames, self.syllables.analyse(for_hmm), owners, np.empty(0), [test[0].area for test in tests]
+        )
+        return frames.counts, replace(
+            analysis, backgrounds=np.array([frames.mean_logliks(self.ubm), self._means(analysis, None)])
+        )
 
     def compare(self, analysis: _Analysis, speakers: tuple[Gmm, np.ndarray]) -> list[np.ndarray]:
         gmm = analysis.frames.mean_logliks(speakers[0])

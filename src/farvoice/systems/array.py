@@ -19,10 +19,18 @@ class AreaListener:
     beamformer: Beamformer
 
     @classmethod
-    def learn(cls, recordings: Sequence[np.ndarray], rate: int, close_spectrum: np.ndarray, reference: int) -> "AreaListener":
+    def learn(
+        cls, recordings: Sequence[np.ndarray], rate: int, close_spectrum: np.ndarray, reference: int
+    ) -> "AreaListener":
         before = np.cumsum([0, *map(len, recordings)])
-        some = [x[: _FILTER_SECONDS * rate] for x, done in zip(recordings, before, strict=False) if done < _FILTER_SECONDS * rate]
-        return cls(template(np.sum(list(map(cross_phases, recordings)), 0)), Beamformer.learn(some, close_spectrum, reference))
+        some = [
+            x[: _FILTER_SECONDS * rate]
+            for x, done in zip(recordings, before, strict=False)
+            if done < _FILTER_SECONDS * rate
+        ]
+        return cls(
+            template(np.sum(list(map(cross_phases, recordings)), 0)), Beamformer.learn(some, close_spectrum, reference)
+        )
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,8 @@ class FrontEnd:
     def channel_of(self, channels: int) -> int:
         if channels == self.mics:
             return self.reference
+        if self.array and channels > 1:
+            raise FarvoiceError(f"has {channels} channels, and the model's array has {self.mics}")
         if 1 < channels <= self.channel:
             raise FarvoiceError(f"has {channels} channels, so there is no channel {self.channel}")
         return self.channel if channels > 1 else 0
@@ -83,7 +85,9 @@ class FrontEnd:
             stream = self.hmm_vad.stream
             own = stream.finish(_fit(cepstra(samples, stream.cepstra)[0], len(energy)), sounding)
             voiced = self.hmm_vad.segmenter(own, sounding)[0]
-        blocks = [s.finish(_fit(static, len(energy)), voiced) for s, (static, _) in zip(self.streams, computed, strict=True)]
+        blocks = [
+            s.finish(_fit(static, len(energy)), voiced) for s, (static, _) in zip(self.streams, computed, strict=True)
+        ]
         return Speech(np.hstack(blocks), voiced, sounding)
 
     def through(self, samples: np.ndarray, players: Sequence[Player]) -> list[Speech]:
@@ -94,8 +98,6 @@ class FrontEnd:
     def hear(self, recordings: Sequence[tuple[np.ndarray, int]], area: str = "") -> list[Speech]:
         """The features of a test: the samples (frames, channels) and rate of each of its utterances."""
         counts = {samples.shape[1] for samples, _ in recordings}
-        if self.array and counts - {1, self.mics}:
-            raise FarvoiceError(f"has {max(counts - {self.mics})} channels, and the model's array has {self.mics}")
         area = area or SOMEWHERE * (self.mics in counts)
         if self.array is None or counts != {self.mics}:
             return [replace(self(self.mono(samples, rate)), area=area) for samples, rate in recordings]
@@ -103,6 +105,12 @@ class FrontEnd:
         located = self.array.locate(heard)
         signals = (self.array.steer(x, located) if self.beamform else x[:, self.reference] for x in heard)
         return [replace(self(signal), area=area, located=located) for signal in signals]
+
+    def area_of(self, speech: Speech) -> str | None:
+        """As located, else as given."""
+        if self.array and speech.located is not None:
+            return self.array.area(speech.located)
+        return None if speech.area in ("", SOMEWHERE) else speech.area
 
     def statics(self) -> np.ndarray:
         """(dim,) of bool: the columns that a channel shifts."""

@@ -69,7 +69,9 @@ class Hybrid(System):
 
     def analyse(self, tests: Sequence[Test]) -> tuple[np.ndarray, tuple[Frames, list[np.ndarray]]]:
         frames, scores = self._segment(tests)
-        backgrounds = [frames.means(scores)[:, None]] + ([] if self.plain is None else [frames.mean_logliks(self.plain)])
+        backgrounds = [frames.means(scores)[:, None]] + (
+            [] if self.plain is None else [frames.mean_logliks(self.plain)]
+        )
         return frames.counts, (frames, backgrounds)
 
     def compare(self, analysis: tuple[Frames, list[np.ndarray]], speakers: Gmm) -> list[np.ndarray]:

@@ -84,7 +84,7 @@ class MultiRoom(System):
         if self.room_ubms:
             fit = frames.means(selection.adapted_logliks(self._room_table))
             ranks, searches = np.argsort(np.argsort(-fit, axis=1, kind="stable"), axis=1), []
-            for ubm, chosen in zip(self.room_ubms, ranks.T < self.scoring.best_rooms, strict=True):
+            for ubm, chosen in zip(self.room_ubms, self.scoring.best_rooms > ranks.T, strict=True):
                 own = frames.take(chosen)
                 searches.append(_Search(chosen, own, Selection.best(ubm, own.x, self.scoring.top_n)))
         background = np.full(len(tests), -np.inf)
@@ -94,7 +94,9 @@ class MultiRoom(System):
                 background[search.tests] = np.maximum(background[search.tests], own_fit)
         return frames.counts, (background, searches)
 
-    def compare(self, analysis: tuple[np.ndarray, list[_Search]], speakers: tuple[int, list[np.ndarray]]) -> list[np.ndarray]:
+    def compare(
+        self, analysis: tuple[np.ndarray, list[_Search]], speakers: tuple[int, list[np.ndarray]]
+    ) -> list[np.ndarray]:
         """Equation 1, the best likelihood over rooms, less the best UBM's so that it also serves verification."""
         (background, searches), (count, tables) = analysis, speakers
         best = np.full((len(background), count), -np.inf)

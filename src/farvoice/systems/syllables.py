@@ -28,7 +28,9 @@ class SyllableSpeakerOptions(Options):
     """Speakers' syllable HMMs."""
 
     hmm_relevance: float = option(64.0, "MAP relevance factor of each Gaussian's own shift", 0.001)
-    shared_relevance: float = option(10.0, "the same for the shift that similar Gaussians share, unseen ones too", 0.001)
+    shared_relevance: float = option(
+        10.0, "the same for the shift that similar Gaussians share, unseen ones too", 0.001
+    )
     sessions: int = option(5, "channel offsets learnt from each speaker's enrolment; a test takes the best", 1, 20)
     lattice_beam: float = option(20.0, "states with a posterior below exp(-this) are not scored for speakers", 1, 32)
 
@@ -74,7 +76,9 @@ class SyllableModels:
         """Log-likelihoods (Gaussians, frames), and state occupancy (frames, states), which is 0 if no path fits."""
         gmm = self.hmm.gmm
         logliks = gmm.gaussian_logliks(x)
-        return logliks, forward_backward(self._network.graph, kernels.mix(logliks, np.arange(len(gmm)), gmm.starts).T)[1]
+        return logliks, forward_backward(self._network.graph, kernels.mix(logliks, np.arange(len(gmm)), gmm.starts).T)[
+            1
+        ]
 
     def _first_order(self, x: np.ndarray) -> np.ndarray:
         """(Gaussians, 1 + dim). The free loop aligns, as in scoring, so enrolment needs no text."""
@@ -109,17 +113,23 @@ class SyllableModels:
         own = np.linalg.solve(curvature + _UTTERANCE_PRIOR * prior, slope)[..., 0] @ np.linalg.cholesky(prior)
         labels = _clusters(own.reshape(len(own), -1), self.options.sessions)
         groups = (labels == k for k in range(self.options.sessions))
-        return np.array([np.linalg.solve(curvature[g].sum(0) + _SESSION_PRIOR * prior, slope[g].sum(0))[..., 0] for g in groups])
+        return np.array(
+            [np.linalg.solve(curvature[g].sum(0) + _SESSION_PRIOR * prior, slope[g].sum(0))[..., 0] for g in groups]
+        )
 
     def adapt(self, utterances: Sequence[np.ndarray]) -> np.ndarray:
         """(sessions, Gaussians, 1 + dim): a speaker's difference from the common model, in each of their sessions."""
-        gmm, total, sparse = self.hmm.gmm, 0.0, []
+        gmm, sparse = self.hmm.gmm, []
+        total = np.zeros((len(gmm), 1 + gmm.dim))
         for sums in map(self._first_order, utterances):
             seen = np.flatnonzero(sums[:, 0] > 1e-4)
-            total, sparse = total + sums, [*sparse, (seen, sums[seen])]
-        means = self._adapt_means(np.asarray(total))
+            total += sums
+            sparse.append((seen, sums[seen]))
+        means = self._adapt_means(total)
         offsets = np.pad(self._session_offsets(sparse, means), ((0, 0), (0, 0), (0, gmm.dim - self.statics)))
-        return np.array([adapted.difference(gmm, replace(gmm, means=means + own[self._is_silence * 1])) for own in offsets])
+        return np.array(
+            [adapted.difference(gmm, replace(gmm, means=means + own[self._is_silence * 1])) for own in offsets]
+        )
 
     def _lattice(self, x: np.ndarray) -> Lattice:
         logliks, occupancy = self._decode(x)
@@ -134,9 +144,13 @@ class SyllableModels:
         gmm, lattices = self.hmm.gmm, list(map(self._lattice, utterances))
         firsts = np.cumsum([0, *map(len, utterances)])
         frames = np.concatenate([lattice.frames + first for lattice, first in zip(lattices, firsts, strict=False)])
-        gaussians, logliks = (np.concatenate([getattr(own, name) for own in lattices]) for name in ("gaussians", "logliks"))
+        gaussians, logliks = (
+            np.concatenate([getattr(own, name) for own in lattices]) for name in ("gaussians", "logliks")
+        )
         starts = np.arange(0, len(frames) + 1, gmm.sizes[0])
-        return [lattice.cells for lattice in lattices], Selection(np.concatenate(utterances) - gmm.origin, frames, gaussians, logliks, starts)
+        return [lattice.cells for lattice in lattices], Selection(
+            np.concatenate(utterances) - gmm.origin, frames, gaussians, logliks, starts
+        )
 
     def logliks(self, analysis: tuple[list[np.ndarray], Selection], table: np.ndarray | None) -> np.ndarray:
         """(utterances, models): best-path log-likelihoods under a stacked table or, for None, the common model.
@@ -146,6 +160,10 @@ class SyllableModels:
         (lattices, selection), rows, first = analysis, [], 0
         values = selection.ubm_logliks()[:, None] if table is None else selection.adapted_logliks(table)
         for cells in lattices:
-            rows.append(best_scores(self._network.graph, cells, np.ascontiguousarray(values[first : first + cells.max(initial=-1) + 1])))
+            rows.append(
+                best_scores(
+                    self._network.graph, cells, np.ascontiguousarray(values[first : first + cells.max(initial=-1) + 1])
+                )
+            )
             first += cells.max(initial=-1) + 1
         return np.nan_to_num(rows, neginf=0.0)

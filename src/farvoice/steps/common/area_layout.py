@@ -29,7 +29,8 @@ class AreaOptions(Options):
     positions: Path | None = option(None, "a table of talker positions: position file area role x y z")
     mics: Path | None = option(None, "a table of the array's microphones: channel x y z")
     calibration: Path | None = option(
-        None, "calibration speech: real recordings labelled by utt2area, or other speech to play in place of the enrolment's"
+        None,
+        "calibration speech: real recordings labelled by utt2area, or other speech to play in place of the enrolment's",
     )
 
 
@@ -65,7 +66,9 @@ def read_positions(path: Path, mics: np.ndarray | None) -> tuple[list[Position],
             if position.response.shape[1] != (1 if mics is None else len(mics)):
                 listed = "there is no --mics" if mics is None else f"--mics lists {len(mics)}"
                 raise FarvoiceError(f"{row.cells['file']} has {position.response.shape[1]} channels, and {listed}")
-            roles[role].append(replace(position, area=check_area_name(row.cells["area"]), place=np.array(place) if place else None))
+            roles[role].append(
+                replace(position, area=check_area_name(row.cells["area"]), place=np.array(place) if place else None)
+            )
     for position in roles[OFFGRID]:
         if position.area not in {own.area for own in roles["calibration"]}:
             raise FarvoiceError(f"{path}: area {position.area} has no calibration position, so no calibration speech")

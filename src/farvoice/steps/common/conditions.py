@@ -52,8 +52,19 @@ class NoiseOptions(Options):
         noisy = list(conditions)
         for snr in dict.fromkeys(self.snr):
             for clean in conditions:
-                names = {"name": f"{clean.name}-snr{snr:g}", "mean": clean.mean and f"{clean.mean}-snr{snr:g}"}
-                noisy.append(replace(clean, **names, snr=snr, noise=noise, noise_rate=rate, pad=self.noise_pad, seed=seed))  # type: ignore[arg-type]
+                name, mean = f"{clean.name}-snr{snr:g}", clean.mean and f"{clean.mean}-snr{snr:g}"
+                noisy.append(
+                    replace(
+                        clean,
+                        name=name,
+                        mean=mean,
+                        snr=snr,
+                        noise=noise,
+                        noise_rate=rate,
+                        pad=self.noise_pad,
+                        seed=seed,
+                    )
+                )
         return noisy
 
 
@@ -75,7 +86,9 @@ def simulate_job(rooms: list[tuple[str, Room]], rate: int, method: str) -> list[
     return positions
 
 
-def simulate_rooms(runner: Runner, output: Output, rooms: dict[str, Room], rate: int, method: str) -> dict[str, Position]:
+def simulate_rooms(
+    runner: Runner, output: Output, rooms: dict[str, Room], rate: int, method: str
+) -> dict[str, Position]:
     if not rooms:
         return {}
     results = runner.map("simulate", simulate_job, runner.split(output, list(rooms.items())), rate=rate, method=method)

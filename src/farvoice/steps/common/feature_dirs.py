@@ -49,7 +49,9 @@ class FeatureDir:
 def inputs_of(directories: Sequence[FeatureDir], *others: Path | None) -> list[Path]:
     """For `Runner.claim`. A stamp vouches for our archives; those of another toolkit are inputs themselves."""
     foreign = (u for d in directories if not read_stamp(d.path) for u in d.utterances())
-    archives = {split_location(u.tables[name])[0] for u in foreign for name in ("feats.scp", "vad.scp") if name in u.tables}
+    archives = {
+        split_location(u.tables[name])[0] for u in foreign for name in ("feats.scp", "vad.scp") if name in u.tables
+    }
     return [*(directory.path for directory in directories), *map(Path, sorted(archives)), *filter(None, others)]
 
 
@@ -71,9 +73,10 @@ class SpeechReader:
         tables = utterance.tables
         with naming(f"utterance {utterance.id}"):
             feats = self._read(tables["feats.scp"]).astype(np.float32, copy=False)
+            feats = feats[None] if feats.ndim == 1 and len(feats) else feats  # an embedding is one frame
             sounding = np.ones(len(feats), bool)
             voiced = self._read(tables["vad.scp"]) > 0.5 if "vad.scp" in tables else sounding
-            if feats.ndim != 2 or voiced.shape != feats.shape[:1]:
+            if voiced.shape != feats.shape[:1]:
                 raise FarvoiceError(f"the features have the shape {feats.shape} and the VAD {voiced.shape}")
         for stretch in tables.get("utt2silence", "").split():
             sounding[slice(*map(int, stretch.split(":")))] = False

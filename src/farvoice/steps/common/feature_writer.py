@@ -46,7 +46,9 @@ class FeatureWriter:
         self.add_vad(key, speech.voiced)
         self.entries[key] |= {"feats.scp": self.write(key, speech.feats), "utt2num_frames": str(len(speech.feats))}
         if not speech.sounding.all():
-            self.entries[key]["utt2silence"] = " ".join(f"{first}:{last}" for first, last in stretches(~speech.sounding))
+            self.entries[key]["utt2silence"] = " ".join(
+                f"{first}:{last}" for first, last in stretches(~speech.sounding)
+            )
         if speech.area:
             self.entries[key]["utt2area"] = speech.area
         if speech.located is not None:
@@ -63,12 +65,16 @@ def _notes(utterances: Iterable[Utterance], entries: Entries, front_end: FrontEn
             yield f"several channels: channel {front_end.channel_of(channels)} used", utterance.recording
 
 
-def finish(output: Output, utterances: Sequence[Utterance], jobs: Iterable[Entries], front_end: FrontEnd, condition: Condition) -> None:
+def finish(
+    output: Output, utterances: Sequence[Utterance], jobs: Iterable[Entries], front_end: FrontEnd, condition: Condition
+) -> None:
     """Write the lists and commit. They leave out wav.scp, which would not be the audio that the features are of."""
     entries = {key: tables for own in jobs for key, tables in own.items()}
     room = {"utt2room": "_".join(condition.room.split())} if condition.positions else {}
     carried = ((u, {name: u.tables[name] for name in _CARRIED if name in u.tables}) for u in utterances)
-    write_data_dir(output.file(), (Utterance(u.id, u.speaker, u.id, tables=t | room | entries[u.id]) for u, t in carried))
+    write_data_dir(
+        output.file(), (Utterance(u.id, u.speaker, u.id, tables=t | room | entries[u.id]) for u, t in carried)
+    )
     write_notes(output.file(), _notes(utterances, entries, front_end))
     records.save(output.file("front_end.npz"), front_end)
     records.save(output.file("condition.npz"), condition)

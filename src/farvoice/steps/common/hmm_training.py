@@ -29,12 +29,16 @@ def baum_welch_job(utterances: list[Utterance], hmm: HmmSet, view: View) -> tupl
             yield transcript_network(hmm, utterance.tables[TOKENS].split(), view.voiced), view(read(utterance))
 
     stats, failed = hmm.accumulate(aligned())
-    print(f"log-likelihood {stats.emissions.loglik / max(stats.emissions.frames, 1):.4f} a frame; {len(failed)} too short")
+    print(
+        f"log-likelihood {stats.emissions.loglik / max(stats.emissions.frames, 1):.4f} a frame; {len(failed)} too short"
+    )
     return stats, [utterances[index].id for index in failed]
 
 
 class HmmTrainer:
-    def __init__(self, runner: Runner, parts: Parts, utterances: int, update: Callable[[Gmm, Stats], Gmm], view: View) -> None:
+    def __init__(
+        self, runner: Runner, parts: Parts, utterances: int, update: Callable[[Gmm, Stats], Gmm], view: View
+    ) -> None:
         self._runner, self._parts, self._utterances, self._update, self._view = runner, parts, utterances, update, view
         self._history = ["pass\tgaussians\tloglik\taligned_percent"]
         self._failed: list[str] = []
@@ -47,7 +51,9 @@ class HmmTrainer:
             for own, failed in self._runner.map(f"acc.{number}", baum_welch_job, self._parts, hmm=hmm, view=self._view):
                 stats, self._failed = stats + own, self._failed + failed
             if not stats.emissions.frames:
-                raise FarvoiceError(f"{self._parts.output.path}: every utterance is too short for its text; use fewer states")
+                raise FarvoiceError(
+                    f"{self._parts.output.path}: every utterance is too short for its text; use fewer states"
+                )
             loglik, aligned = stats.emissions.loglik / stats.emissions.frames, 1 - len(self._failed) / self._utterances
             self._history.append(f"{number}\t{gaussians}\t{loglik:.5f}\t{100 * aligned:.1f}")
             hmm = replace(hmm.with_transitions(stats.transitions), gmm=self._update(hmm.gmm, stats.emissions))
@@ -57,4 +63,6 @@ class HmmTrainer:
         output = self._parts.output
         records.save(output.file(HMM_FILE), hmm)
         write_lines(output.file("passes.tsv"), self._history)
-        write_notes(output.file(), notes + [("too short for its text: left out of HMM training", key) for key in self._failed])
+        write_notes(
+            output.file(), notes + [("too short for its text: left out of HMM training", key) for key in self._failed]
+        )

@@ -4,17 +4,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from farvoice import records
 from farvoice.errors import FarvoiceError
 from farvoice.jobs.outputs import Output, digest
 from farvoice.live.store import ModelDir
 from farvoice.steps.common.feature_dirs import FeatureDir
 from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.model import AnySystem, Model
+from farvoice.systems.robust import Robust
 
 
-def commit_model(output: Output, system: AnySystem, enrolment: Sequence[FeatureDir], front_end: FrontEnd | None = None) -> None:
+def commit_model(
+    output: Output, system: AnySystem, enrolment: Sequence[FeatureDir], front_end: FrontEnd | None = None
+) -> None:
     """The model takes its enrolment conditions, and by default its front end, from the enrolment features."""
-    ModelDir.create(output.file(), Model(system, front_end or enrolment[0].front_end(), [d.condition() for d in enrolment]))
+    ModelDir.create(
+        output.file(), Model(system, front_end or enrolment[0].front_end(), [d.condition() for d in enrolment])
+    )
     output.commit()
 
 
@@ -31,3 +39,10 @@ def check_front_end(model: FrontEnd | None, path: Path, directories: Sequence[Fe
 def enrolment_digest(enrolment: Sequence[FeatureDir]) -> str:
     """Of what `commit_model` takes from the features, so that a new speaker does not make a new model."""
     return digest([enrolment[0].front_end(), [directory.condition() for directory in enrolment]])
+
+
+def at_site(model: Model, site: Path | None, condition: str) -> Model:
+    """The model with what steps/learn_site.sh left in `site` for a condition."""
+    if site is None or not isinstance(model.system, Robust):
+        return model
+    return replace(model, system=model.system.at_site(records.load(site / f"{condition}.npz", list[np.ndarray])))

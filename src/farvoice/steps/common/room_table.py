@@ -57,7 +57,7 @@ def _parse(row: Row, seed: int) -> ListedRoom:
     elif len(corners) < 3 or corners.min() < 0 or "height" not in row.cells:
         raise FarvoiceError("a floor plan needs a height, and three or more corners with no negative coordinate")
     else:
-        sides = (*corners.max(0), row.number("height"))
+        sides = (*corners.max(0), row.number("height") or 0.0)
     size = np.array(sides) if sides else None
     check_acoustics(size, rt60)
     if "file" in row.cells:
@@ -66,7 +66,10 @@ def _parse(row: Row, seed: int) -> ListedRoom:
         return ListedRoom(name, size, rt60, row.file("file"), None)
     if size is None:
         raise FarvoiceError("give a file with a measured response, or a size to simulate")
-    drawn, source, mics = place_at_random(size, room_rng(seed, "test", name), corners), *(_points(row, c, 3) for c in ("source", "mic"))
+    drawn, source, mics = (
+        place_at_random(size, room_rng(seed, "test", name), corners),
+        *(_points(row, c, 3) for c in ("source", "mic")),
+    )
     walls = row.number("coefficient"), rt60, row.cells.get("materials", "").lower().split()
     room = Room(size, drawn[0] if source is None else source[0], drawn[1] if mics is None else mics, *walls, corners)
     return ListedRoom(name, size, rt60, None, room)

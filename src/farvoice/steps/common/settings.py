@@ -9,6 +9,7 @@ from farvoice.features.cepstra import CepstraOptions
 from farvoice.features.stream import Stream, StreamOptions
 from farvoice.kaldi.audio import MAX_CHANNELS
 from farvoice.options import Catalogue, Options, build, option
+from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
 
 Settings = dict[str, Any]  # only the options that were set, on the command line or in a config file
 
@@ -44,9 +45,20 @@ class DecisionOptions(Options):
 
 @dataclass(frozen=True)
 class ThresholdOptions(Options):
-    """Thresholds."""
+    """Operating point."""
 
-    false_accept: float = option(1.0, "the false-accept rate that thresholds are set for, in percent", 0.001, 50)
+    false_accept: float = option(
+        FALSE_ACCEPT, "also measure the threshold and misses at this rate, in percent", 0.001, 50
+    )
+
+
+@dataclass(frozen=True)
+class OpenSetOptions(Options):
+    """Open-set identification."""
+
+    false_alarm: float = option(
+        FALSE_ALARM, "strangers who may be given a name in the decisions, in percent", 0.001, 50
+    )
 
 
 STREAM_SETTINGS = (FrontEndOptions, CepstraOptions, StreamOptions)

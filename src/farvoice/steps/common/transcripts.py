@@ -18,7 +18,8 @@ def units_of(utterances: list[Utterance]) -> list[str]:
 def transcribe(utterances: list[Utterance], path: Path | None) -> list[Utterance]:
     if path is None:
         raise FarvoiceError("the syllable HMMs need --lexicon")
-    lexicon, missing, transcribed = read_lexicon(path), {}, []
+    lexicon, transcribed = read_lexicon(path), []
+    missing: dict[str, str] = {}
     for utterance in utterances:
         words = pronounce(utterance.tables.get("text", ""), lexicon)
         if not words:

@@ -1,0 +1,76 @@
+"""Set thresholds for the model directory SPEAKERS from the audio in IMPOSTORS, into OUT/calibration.npz.
+
+The impostors speak both close up and through random rooms, and the stricter thresholds stand.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from farvoice import records
+from farvoice.acoustics.degrade import Degradation
+from farvoice.files import read_lines
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.audio import read_utterances
+from farvoice.kaldi.datadir import Utterance, by_speaker
+from farvoice.kaldi.notes import write_notes
+from farvoice.live.gallery import Gallery
+from farvoice.live.impostors import LENGTHS, MOST_SPEAKERS, ImpostorScores, fit_thresholds, impostor_scores
+from farvoice.live.store import CALIBRATION, PRIVATE, ModelDir
+from farvoice.options import Options, option
+from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, sample_speech
+from farvoice.steps.common.settings import SeedOptions
+
+_CHANNELS = Degradation(), Degradation(room=1.0, colour=2.0)
+
+
+@dataclass(frozen=True)
+class ImpostorOptions(Options):
+    """Thresholds."""
+
+    impostor_tests: int = option(
+        100, "impostor tests of each length, close and distant, against each speaker", 5, 10_000
+    )
+
+
+def impostor_job(
+    people: list[tuple[int, list[Utterance]]], model: Path, speakers: list[str], most: int, seed: int
+) -> list[list[ImpostorScores]]:
+    gallery, trials = Gallery.on_disk(ModelDir(model), speakers), [[] for _ in _CHANNELS]  # type: ignore[var-annotated]
+    front_end = gallery.model.heard_by()
+    for number, utterances in people:
+        signals, rng = (
+            [front_end.mono(samples, rate) for _, samples, rate in read_utterances(utterances)],
+            np.random.default_rng([seed, number]),
+        )
+        for channel, own in zip(_CHANNELS, trials, strict=True):
+            own += impostor_scores(
+                gallery, [(channel(x, front_end.rate, rng)[:, None], front_end.rate) for x in signals], most
+            )
+    return trials
+
+
+def run(
+    runner: Runner, speakers: Path, impostors: Path, out: Path, amount: ImpostorOptions, random: SeedOptions
+) -> None:
+    utterances = read_audio_dir(impostors)
+    output = runner.claim(out, [speakers, impostors], audio_digest(utterances), amount, random)
+    if output is None:
+        return
+    enrolled, names = [speaker for _, speaker in read_lines(speakers / "speakers.txt")], ModelDir(speakers).names
+    others = [own for speaker, own in by_speaker(utterances).items() if speaker not in set(enrolled)][
+        : amount.impostor_tests
+    ]
+    most, calibrations = -(-amount.impostor_tests // max(len(others), 1)), {}
+    if people := [(number, sample_speech(own, most * LENGTHS[-1] + 1)) for number, own in enumerate(others)]:
+        shared = {"model": speakers.absolute(), "speakers": enrolled[:MOST_SPEAKERS], "most": most, "seed": random.seed}
+        results = list(runner.map("impostors", impostor_job, runner.split(output, people), **shared))
+        close, distant = (fit_thresholds(names, [trial for job in results for trial in job[side]]) for side in (0, 1))
+        calibrations = {name: own.at_least(distant.get(name, own)) for name, own in close.items()}
+    records.save(output.file(CALIBRATION), calibrations, PRIVATE)
+    write_notes(
+        output.file(),
+        [("no threshold: too little impostor speech", name) for name in names if name not in calibrations],
+    )
+    output.commit()

@@ -1,0 +1,75 @@
+"""Add other systems' scores of TEST to those of the system BASE, as the system `fusion` under SCORES.
+
+Each of OTHERS is a system's name under SCORES, or any directory with TEST/CONDITION/scores.
+Conditions that one of them lacks are left out.
+"""
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from farvoice import records
+from farvoice.errors import FarvoiceError
+from farvoice.files import write_lines
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.trials import look_up, read_scores
+from farvoice.options import Options, option
+from farvoice.report.score_dirs import UNKNOWN, About
+from farvoice.scoring.fusion import fuse
+from farvoice.scoring.metrics import NO_SPEECH
+
+_NAME = "fusion"
+
+
+@dataclass(frozen=True)
+class FusionOptions(Options):
+    """Fusion."""
+
+    fuse_weight: float = option(0.3, "the weight of each joining system, where the base system's is 1", 0)
+
+
+def fuse_job(tasks: list[tuple[Path, list[Path], Path]], weight: float) -> None:
+    for base, others, out in tasks:
+        pairs, joined = read_scores(base / "scores"), []
+        for other in others:
+            joined.append(look_up(read_scores(other), pairs.models, pairs.tests, pairs.keys(pairs.models, pairs.tests)))
+            if np.isnan(joined[-1]).any():
+                raise FarvoiceError(f"{other}: has no score for '{pairs.name(int(np.isnan(joined[-1]).argmax()))}'")
+        scores = fuse(pairs.values, joined, pairs.test_index, weight)
+        write_lines(out / "scores", (f"{pairs.name(at)} {score:.6f}" for at, score in enumerate(scores.tolist())))
+        order = np.lexsort((-scores, pairs.test_index))
+        best = order[np.diff(pairs.test_index[order], prepend=-1) > 0]
+        chosen = (pairs.models[pairs.model_index[at]] if scores[at] > NO_SPEECH else UNKNOWN for at in best)
+        write_lines(
+            out / "decisions", (f"{t} {s} {scores[at]:.6f}" for t, s, at in zip(pairs.tests, chosen, best, strict=True))
+        )
+        for name in ("utt2spk", "trials"):
+            if (base / name).exists():
+                shutil.copy(base / name, out)
+        records.save(out / "about.npz", replace(records.load(base / "about.npz", About), system=_NAME, ratios=False))
+
+
+def run(runner: Runner, scores: Path, test: str, base: str, *others: Path, fusion: FusionOptions) -> None:
+    sources = [(scores / other if (scores / other).is_dir() else other).absolute() / test for other in others]
+    for source in sources:
+        if not source.is_dir():
+            raise FarvoiceError(
+                f"{source}: no such directory of scores; a joining experiment's --config must come first"
+            )
+    stale = []
+    for own in filter(runner.knows, sorted((scores / base / test).absolute().iterdir())):
+        files = [source / own.name / "scores" for source in sources]
+        if all(file.exists() for file in files) and (
+            output := runner.claim(scores / _NAME / test / own.name, [own, *files], fusion)
+        ):
+            stale.append((output, (own, files, output.file())))
+    if stale:
+        list(
+            runner.map(
+                "fuse", fuse_job, runner.split(stale[-1][0], [task for _, task in stale]), weight=fusion.fuse_weight
+            )
+        )
+    for output, _ in stale:
+        output.commit()

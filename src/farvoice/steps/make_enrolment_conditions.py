@@ -1,0 +1,16 @@
+"""Write the conditions under which `robust` hears enrolment speech: close, and through random rooms and noise."""
+
+from pathlib import Path
+
+from farvoice.acoustics.signals import Condition
+from farvoice.jobs.runner import Runner
+from farvoice.steps.common.conditions import write_conditions
+from farvoice.steps.common.settings import SeedOptions
+from farvoice.systems.robust import ENROLMENT
+
+
+def run(runner: Runner, out: Path, random: SeedOptions) -> None:
+    conditions = [Condition(name, room=name, seed=random.seed, degradation=own) for name, (own, _) in ENROLMENT.items()]
+    if output := runner.claim(out, [], conditions):
+        write_conditions(output.file(), conditions)
+        output.commit()
