@@ -47,3 +47,14 @@ def rooms_run(corpus, tmp_path_factory):
     work = tmp_path_factory.mktemp("rooms")
     script("run.sh", *rooms_arguments(corpus, work))
     return work
+
+
+@pytest.fixture(scope="session")
+def robust_run(corpus, tmp_path_factory):
+    """A finished run with enough background to calibrate, and with one tested speaker not enrolled."""
+    work = tmp_path_factory.mktemp("robust")
+    script("local/make_toy.sh", "--nj", 1, work / "toy")
+    script("utils/subset_data_dir.sh", "--speakers", 3, corpus / "enroll", work / "three")
+    data = ["--background", work / "toy/background", "--enroll", work / "three", "--test", corpus / "test"]
+    script("run.sh", *data, "--test-rooms", corpus / "rooms.tsv", "--work", work, "--nj", 1)
+    return work

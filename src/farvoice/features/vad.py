@@ -7,6 +7,7 @@ import numpy as np
 from farvoice.options import Options, option
 
 NEPERS_PER_DB = np.log(10) / 10
+_NOISY = 35.0  # dB: quiet frames any nearer to the loud ones are noise, not weak speech
 SILENT = -10.0  # natural log of a frame's energy in 16-bit units: nothing but rounding dust lies below
 
 
@@ -16,7 +17,7 @@ class VadOptions(Options):
 
     vad: str = option("energy", "by energy, or by paper 3's background HMM", choices=("energy", "hmm", "none"))
     vad_range: float = option(30.0, "energy VAD: speech is within this many dB of the loud frames", 1, 200)
-    vad_margin: float = option(3.0, "energy VAD: and this many dB above the quiet frames", 0, 100)
+    vad_margin: float = option(3.0, "energy VAD: and, in noise, this many dB above the quiet frames", 0, 100)
     vad_tail: float = option(
         0.0, "energy VAD: drop echoes this many dB below the last 30 frames' peak; 0 keeps them", 0
     )
@@ -29,7 +30,9 @@ def energy_vad(log_energy: np.ndarray, options: VadOptions) -> np.ndarray:
         return sounding
     levels = np.sort(log_energy[sounding])
     loud, quiet = levels[len(levels) * 99 // 100], levels[len(levels) // 10]
-    threshold = max(loud - options.vad_range * NEPERS_PER_DB, quiet + options.vad_margin * NEPERS_PER_DB)
+    threshold = loud - options.vad_range * NEPERS_PER_DB
+    if loud - quiet < _NOISY * NEPERS_PER_DB:
+        threshold = max(threshold, quiet + options.vad_margin * NEPERS_PER_DB)
     if options.vad_tail:
         recent = np.lib.stride_tricks.sliding_window_view(np.r_[np.full(30, SILENT), log_energy], 31).max(1)
         threshold = np.maximum(threshold, recent - options.vad_tail * NEPERS_PER_DB)

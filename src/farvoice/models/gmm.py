@@ -20,17 +20,7 @@ _CACHE_FLOATS = 1 << 17  # log-likelihoods computed at once
 
 def moments(x: np.ndarray, full: bool = False) -> np.ndarray:
     """(frames, P) in float32."""
-    count, dim = x.shape
-    out = np.empty((count, 1 + dim + (dim * (dim + 1) // 2 if full else dim)), np.float32)
-    out[:, 0], out[:, 1 : 1 + dim] = 1, x
-    if not full:
-        np.square(x, out=out[:, 1 + dim :])
-        return out
-    at = 1 + dim
-    for row in range(dim):
-        np.multiply(x[:, row, None], x[:, row:], out=out[:, at : at + dim - row])
-        at += dim - row
-    return out
+    return kernels.expand(np.ascontiguousarray(x, np.float32), full)
 
 
 @dataclass(frozen=True)
@@ -137,7 +127,7 @@ class Gmm:
     def _blocks(self, x: np.ndarray, gaussians: int) -> Iterator[tuple[slice, np.ndarray]]:
         if len(x) and x.shape[1] != self.dim:
             raise FarvoiceError(f"the features have {x.shape[1]} dimensions and the model has {self.dim}")
-        step = min(1024, max(128, _CACHE_FLOATS // gaussians))
+        step = 1024 if self.full else min(1024, max(128, _CACHE_FLOATS // gaussians))  # a wide table is costly to pack
         for first in range(0, len(x), step):
             yield slice(first, first + step), moments(x[first : first + step] - self.origin, self.full)
 
@@ -153,7 +143,7 @@ class Gmm:
         """(Gaussians, frames), log weights included."""
         out = np.empty((len(self), len(x)), np.float32)
         for block, moment in self._blocks(x, len(self)):
-            out[:, block] = self._table @ moment.T
+            np.matmul(self._table, moment.T, out=out[:, block])
         return out
 
     def logliks(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> np.ndarray:

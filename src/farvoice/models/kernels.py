@@ -164,3 +164,21 @@ def multiply_grouped(rows: np.ndarray, edges: np.ndarray, tables: np.ndarray, ou
     for k in range(len(tables)):
         if edges[k + 1] > edges[k]:
             np.dot(rows[edges[k] : edges[k + 1]], tables[k], out[edges[k] : edges[k + 1]])
+
+
+@kernel
+def expand(x: np.ndarray, full: bool) -> np.ndarray:
+    """[1, x, x^2] of each frame; if `full`, the upper triangle of x x' in place of x^2."""
+    dim = x.shape[1]
+    out = np.empty((len(x), 1 + dim + (dim * (dim + 1) // 2 if full else dim)), F)
+    for t in range(len(x)):
+        frame, first, rest = x[t], out[t, 1:], out[t, 1 + dim :]
+        out[t, 0] = 1
+        for i in range(dim):
+            first[i], rest[i] = frame[i], frame[i] * frame[i]
+        for i in range(dim if full else 0):
+            later = frame[i:]
+            for j in range(len(later)):
+                rest[j] = later[0] * later[j]
+            rest = rest[len(later) :]
+    return out

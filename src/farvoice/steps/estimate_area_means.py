@@ -59,10 +59,10 @@ class Measured:
     steered_cmvn: np.ndarray | None = None
 
 
-def _recordings(sample: Sample, front_end: FrontEnd) -> Iterable[np.ndarray]:
+def _recordings(sample: Sample, audio: list[tuple[np.ndarray, int]], front_end: FrontEnd) -> Iterable[np.ndarray]:
     """(frames, channels): all of the array's if they are needed, else one."""
     player = sample.condition and Player(sample.condition if sample.array else sample.condition.mono(), front_end.rate)
-    for turn, (_, samples, rate) in enumerate(read_utterances(sample.utterances)):
+    for turn, (samples, rate) in enumerate(audio):
         if player:
             yield player(Source(front_end.mono(samples, rate)), turn)
         else:
@@ -71,8 +71,10 @@ def _recordings(sample: Sample, front_end: FrontEnd) -> Iterable[np.ndarray]:
 
 def measure_job(samples: list[Sample], front_end: FrontEnd, close_spectrum: np.ndarray | None) -> dict[str, Measured]:
     results = {}
-    for sample in samples:
-        recordings = list(_recordings(sample, front_end))
+    for before, sample in zip([None, *samples], samples, strict=False):
+        if before is None or before.utterances != sample.utterances:  # the same speech is played from every area
+            audio = [(x, rate) for _, x, rate in read_utterances(sample.utterances)]
+        recordings = list(_recordings(sample, audio, front_end))
         signals = [x[:, front_end.reference if sample.array else 0] for x in recordings]
         results[sample.name] = Measured(front_end.cmvn(signals), loud_spectrum(signals))
         if not results[sample.name].cmvn[0, -1]:

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from farvoice.errors import FarvoiceError, some
-from farvoice.models import adapted
 from farvoice.models.gmm import Gmm
 from farvoice.systems.base import Frames, System, Test, Voice, store_gmm, stored_gmms
 from farvoice.systems.frontend import SOMEWHERE, Speech
 from farvoice.systems.hybrid import SpeakerGmmOptions
-from farvoice.systems.syllables import SyllableModels
+from farvoice.systems.syllables import Lattices, SyllableModels
 
 METHODS = ("none", "cmn", "picmn", "pdcmn", "located")
 _TRUST = 0.6  # in a located talker's own areas, against the whole room: few people stand on the calibrated spot
@@ -55,7 +54,7 @@ class Offsets:
 @dataclass(frozen=True)
 class _Analysis:
     frames: Frames  # of the GMM stream
-    lattices: Any
+    lattices: Lattices
     owners: np.ndarray  # the test that each lattice belongs to
     backgrounds: np.ndarray  # (2, tests, 1): of the UBM and of the common HMMs
     areas: list[str]
@@ -95,14 +94,12 @@ class Areas(System):
         gmm, notes = self.speakers.train(np.concatenate(for_gmm), self.frame_seconds)
         return Voice(speaker, store_gmm(gmm) | {"syllables": self.syllables.adapt(for_hmm)}, notes)
 
-    def stack(self, voices: Sequence[Voice]) -> tuple[Gmm, np.ndarray]:
-        return stored_gmms(voices), adapted.stack(
-            [session for voice in voices for session in voice.arrays["syllables"]]
-        )
+    def stack(self, voices: Sequence[Voice]) -> tuple[Gmm, Any]:
+        return stored_gmms(voices), self.syllables.stack([voice.arrays["syllables"] for voice in voices])
 
-    def _means(self, analysis: _Analysis, table: np.ndarray | None) -> np.ndarray:
+    def _means(self, analysis: _Analysis, speakers: Any) -> np.ndarray:
         """(tests, models): HMM log-likelihoods per frame, over all the utterances of a decision."""
-        logliks = self.syllables.logliks(analysis.lattices, table)
+        logliks = self.syllables.logliks(analysis.lattices, speakers)
         sums = np.zeros((len(analysis.areas), logliks.shape[1]))
         np.add.at(sums, analysis.owners, logliks)
         return sums / np.maximum(analysis.frames.counts, 1)[:, None]
@@ -125,9 +122,9 @@ class Areas(System):
             analysis, backgrounds=np.array([frames.mean_logliks(self.ubm), self._means(analysis, None)])
         )
 
-    def compare(self, analysis: _Analysis, speakers: tuple[Gmm, np.ndarray]) -> list[np.ndarray]:
+    def compare(self, analysis: _Analysis, speakers: tuple[Gmm, Any]) -> list[np.ndarray]:
         gmm = analysis.frames.mean_logliks(speakers[0])
-        hmm = self._means(analysis, speakers[1]).reshape(*gmm.shape, -1).max(2)
+        hmm = self._means(analysis, speakers[1])
         gmm, hmm = np.array([gmm, hmm]) - analysis.backgrounds
         alphas = [np.full((len(gmm), 1), alpha) for alpha in self.alphas.values()]
         alphas[-1][:, 0] = [self.area_alphas.get(area, alphas[-1][0, 0]) for area in analysis.areas]

@@ -4,7 +4,7 @@ Speakers differ from the speaker-independent HMMs only in their means. So the co
 once, and each speaker adds a linear correction in the few states that the common model finds plausible.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,7 +19,9 @@ from farvoice.models.hmm import HmmSet, Network
 from farvoice.models.lattice import forward_backward
 from farvoice.models.sparse_viterbi import best_scores
 from farvoice.options import Options, option
+from farvoice.systems.base import Frames
 
+_BATCH_FRAMES = 800
 _UTTERANCE_PRIOR, _SESSION_PRIOR = 10, 50  # frames that hold an offset at zero
 
 
@@ -36,11 +38,13 @@ class SyllableSpeakerOptions(Options):
 
 
 @dataclass(frozen=True)
-class Lattice:
-    cells: np.ndarray  # (frames, states): an index among this utterance's plausible cells, or -1
-    gaussians: np.ndarray  # these three have one value for each Gaussian of each cell
-    frames: np.ndarray
-    logliks: np.ndarray
+class Lattices:
+    """What the common model makes of some utterances."""
+
+    cells: list[np.ndarray]  # each (frames, states): an index among the utterance's plausible cells, or -1
+    plausible: Selection  # one mixture for each of those cells
+    likeliest: Selection  # one for each frame
+    frames: Frames
 
 
 def _clusters(points: np.ndarray, count: int) -> np.ndarray:
@@ -72,17 +76,21 @@ class SyllableModels:
     def _pooled_precision(self) -> np.ndarray:
         return np.linalg.inv(self.hmm.gmm.covariances[~self._is_silence].mean(0))
 
-    def _decode(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Log-likelihoods (Gaussians, frames), and state occupancy (frames, states), which is 0 if no path fits."""
-        gmm = self.hmm.gmm
-        logliks = gmm.gaussian_logliks(x)
-        return logliks, forward_backward(self._network.graph, kernels.mix(logliks, np.arange(len(gmm)), gmm.starts).T)[
-            1
-        ]
+    def _decode(self, utterances: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Of each: log-likelihoods (Gaussians, frames), and state occupancy (frames, states), 0 if no path fits."""
+        gmm, ends = self.hmm.gmm, np.cumsum(list(map(len, utterances)))
+        for batch in np.split(np.arange(len(ends)), np.flatnonzero(np.diff(ends // _BATCH_FRAMES)) + 1):
+            logliks = gmm.gaussian_logliks(np.concatenate([utterances[at] for at in batch]))
+            states, edges = (
+                kernels.mix(logliks, np.arange(len(gmm)), gmm.starts),
+                ends[batch[:-1]] - ends[batch[0]] + len(utterances[batch[0]]),
+            )
+            for own, by_state in zip(np.split(logliks, edges, 1), np.split(states, edges, 1), strict=True):
+                yield own, forward_backward(self._network.graph, np.ascontiguousarray(by_state.T))[1]
 
-    def _first_order(self, x: np.ndarray) -> np.ndarray:
-        """(Gaussians, 1 + dim). The free loop aligns, as in scoring, so enrolment needs no text."""
-        gmm, occupancy = self.hmm.gmm, self._decode(x)[1]
+    def _first_order(self, x: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
+        """(Gaussians, 1 + dim)"""
+        gmm = self.hmm.gmm
         sums, states = np.zeros((len(gmm), 1 + gmm.dim)), np.flatnonzero(occupancy.sum(0) > 1e-4)
         if len(states):
             gmm.add_occupied(sums, x, states, np.ascontiguousarray(occupancy[:, states]))
@@ -118,52 +126,57 @@ class SyllableModels:
         )
 
     def adapt(self, utterances: Sequence[np.ndarray]) -> np.ndarray:
-        """(sessions, Gaussians, 1 + dim): a speaker's difference from the common model, in each of their sessions."""
+        """(1 + sessions, Gaussians, 1 + dim): a speaker's difference from the common model, then that of each session.
+
+        The free loop aligns, as in scoring, so enrolment needs no text.
+        """
         gmm, sparse = self.hmm.gmm, []
         total = np.zeros((len(gmm), 1 + gmm.dim))
-        for sums in map(self._first_order, utterances):
+        for x, (_, occupancy) in zip(utterances, self._decode(utterances), strict=True):
+            total += (sums := self._first_order(x, occupancy))
             seen = np.flatnonzero(sums[:, 0] > 1e-4)
-            total += sums
             sparse.append((seen, sums[seen]))
         means = self._adapt_means(total)
-        offsets = np.pad(self._session_offsets(sparse, means), ((0, 0), (0, 0), (0, gmm.dim - self.statics)))
+        offsets = np.pad(self._session_offsets(sparse, means), ((1, 0), (0, 0), (0, gmm.dim - self.statics)))
         return np.array(
             [adapted.difference(gmm, replace(gmm, means=means + own[self._is_silence * 1])) for own in offsets]
         )
 
-    def _lattice(self, x: np.ndarray) -> Lattice:
-        logliks, occupancy = self._decode(x)
-        frames, states = np.nonzero(occupancy > np.exp(-self.options.lattice_beam))
-        cells, size = np.full(occupancy.shape, -1, np.int32), self.hmm.gmm.sizes[0]
-        cells[frames, states] = np.arange(len(frames))
-        gaussians, frames = (states[:, None] * size + np.arange(size)).ravel(), frames.repeat(size)
-        return Lattice(cells, gaussians, frames, logliks[gaussians, frames])
+    def stack(self, speakers: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        return adapted.stack([own[0] for own in speakers]), adapted.stack([each for own in speakers for each in own])
 
-    def analyse(self, utterances: Sequence[np.ndarray]) -> tuple[list[np.ndarray], Selection]:
-        """Each utterance's cells, and the Gaussians of all of them."""
-        gmm, lattices = self.hmm.gmm, list(map(self._lattice, utterances))
-        firsts = np.cumsum([0, *map(len, utterances)])
-        frames = np.concatenate([lattice.frames + first for lattice, first in zip(lattices, firsts, strict=False)])
-        gaussians, logliks = (
-            np.concatenate([getattr(own, name) for own in lattices]) for name in ("gaussians", "logliks")
-        )
-        starts = np.arange(0, len(frames) + 1, gmm.sizes[0])
-        return [lattice.cells for lattice in lattices], Selection(
-            np.concatenate(utterances) - gmm.origin, frames, gaussians, logliks, starts
-        )
+    def analyse(self, utterances: Sequence[np.ndarray]) -> Lattices:
+        gmm, lattices, first = self.hmm.gmm, [], 0
+        size = gmm.sizes[0]
+        found: tuple[list, list] = [], []
+        for logliks, occupancy in self._decode(utterances):
+            frames, states = np.nonzero(occupancy > np.exp(-self.options.lattice_beam))
+            lattices.append(np.full(occupancy.shape, -1, np.int32))
+            lattices[-1][frames, states] = np.arange(len(frames))
+            for own, (at, state) in zip(
+                found, [(frames, states), (np.arange(len(occupancy)), occupancy.argmax(1))], strict=True
+            ):
+                at, gaussians = at.repeat(size), (state[:, None] * size + np.arange(size)).ravel()
+                own.append((first + at, gaussians, logliks[gaussians, at]))
+            first += len(occupancy)
+        centred, selections = np.concatenate(utterances) - gmm.origin, []
+        for own in found:
+            frames, gaussians, values = map(np.concatenate, zip(*own, strict=True))
+            selections.append(Selection(centred, frames, gaussians, values, np.arange(0, len(frames) + 1, size)))
+        return Lattices(lattices, selections[0], selections[1], Frames(centred, np.array(list(map(len, utterances)))))
 
-    def logliks(self, analysis: tuple[list[np.ndarray], Selection], table: np.ndarray | None) -> np.ndarray:
-        """(utterances, models): best-path log-likelihoods under a stacked table or, for None, the common model.
+    def _viterbi(self, lattices: Lattices, values: np.ndarray) -> np.ndarray:
+        edges = np.cumsum([cells.max(initial=-1) + 1 for cells in lattices.cells])[:-1]
+        parts = zip(lattices.cells, np.split(np.ascontiguousarray(values), edges), strict=True)
+        return np.nan_to_num([best_scores(self._network.graph, cells, own) for cells, own in parts], neginf=0.0)
 
-        An utterance too short for any path gets 0 under every model.
+    def logliks(self, lattices: Lattices, speakers: tuple[np.ndarray, np.ndarray] | None) -> np.ndarray:
+        """(utterances, speakers): best-path log-likelihoods; for None, the common model's. 0 where no path fits.
+
+        What a speaker's best session adds is measured in the likeliest states alone.
         """
-        (lattices, selection), rows, first = analysis, [], 0
-        values = selection.ubm_logliks()[:, None] if table is None else selection.adapted_logliks(table)
-        for cells in lattices:
-            rows.append(
-                best_scores(
-                    self._network.graph, cells, np.ascontiguousarray(values[first : first + cells.max(initial=-1) + 1])
-                )
-            )
-            first += cells.max(initial=-1) + 1
-        return np.nan_to_num(rows, neginf=0.0)
+        if speakers is None:
+            return self._viterbi(lattices, lattices.plausible.ubm_logliks()[:, None])
+        paths = self._viterbi(lattices, lattices.plausible.adapted_logliks(speakers[0]))
+        sessions = lattices.frames.means(lattices.likeliest.adapted_logliks(speakers[1])).reshape(*paths.shape, -1)
+        return paths + (paths != 0) * lattices.frames.counts[:, None] * (sessions[..., 1:].max(2) - sessions[..., 0])

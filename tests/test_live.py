@@ -1,0 +1,192 @@
+"""Saved recognisers: the commands, the API, and listening."""
+
+import itertools
+import json
+import shutil
+import stat
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.signal
+import soundfile
+from helpers import ENV, farvoice, read_scores, refusal, rooms_arguments, script
+
+from farvoice import FarvoiceError, Recogniser, listen
+from farvoice.kaldi.audio import read_audio, write_audio
+
+
+@pytest.fixture
+def model(robust_run, tmp_path):
+    """Moved away from its run."""
+    return shutil.copytree(robust_run / "exp/models/robust", tmp_path / "moved")
+
+
+def files(corpus, name, speaker):
+    return sorted((corpus / "audio" / name / speaker).iterdir())
+
+
+def samples(corpus, speaker, takes=(0, 1, 2)):
+    return np.concatenate([read_audio(files(corpus, "test", speaker)[take])[0][:, 0] for take in takes])
+
+
+@pytest.mark.parametrize("system", ["robust", "baseline", "multi-room", "room-ubm"])
+def test_scores_equal_the_recipes_also_after_enrolling_again(system, corpus, request, tmp_path):
+    run = request.getfixturevalue("robust_run" if system == "robust" else "rooms_run")
+    assert stat.S_IMODE((run / "exp/models" / system).stat().st_mode) == 0o700
+    model = shutil.copytree(run / "exp/models" / system, tmp_path / "model")
+    farvoice("remove", model, "talker02")
+    farvoice("enroll", model, "talker02", *files(corpus, "enroll", "talker02"))
+    assert not any(path.stat().st_mode & 0o077 for path in model.rglob("*.npz"))
+    expected = read_scores(run / f"exp/scores/{system}/test/asis/scores")
+    for take, line in enumerate(
+        farvoice("identify", "--json", model, *files(corpus, "test", "talker02")).stdout.splitlines(), 1
+    ):
+        for ranked in json.loads(line)["ranking"]:
+            assert ranked["score"] == pytest.approx(expected[ranked["speaker"], f"talker02-test0{take}"], abs=1e-4)
+    assert take == 6
+
+
+def test_verify_exits_0_1_or_2(model, corpus, tmp_path):
+    write_audio(file := tmp_path / "a.wav", samples(corpus, "talker01"), 16000)
+    assert farvoice("verify", model, "talker01", file, "--false-accept", 10).stdout.startswith("accept")
+    assert not json.loads(farvoice("verify", "--json", model, "talker03", file, status=1).stdout)["accepted"]
+    for words in (
+        ["nobody", file],
+        ["talker01", tmp_path / "none.wav"],
+        ["-h", file],
+        ["talker01", file, "--false-accept", "nan"],
+    ):
+        farvoice("verify", model, *words, status=2)
+    assert farvoice("identify", "--closed-set", model, file).stdout.startswith(f"{file}: talker01\n")
+
+
+def test_silence_noise_and_too_little_speech_are_never_accepted(model, corpus, rng):
+    recogniser, time, white = Recogniser(model), np.arange(48000) / 16000, rng.standard_normal(48000) / 9
+    bursts, voice = np.sin(2 * np.pi * 2 * time) > 0, samples(corpus, "talker01")
+    signals = [np.zeros(48000), np.zeros(0), white, white * bursts, scipy.signal.lfilter([0.1], [1, -0.99], white)]
+    signals += [
+        np.sin(2 * np.pi * 440 * time) * bursts,
+        scipy.signal.sawtooth(2 * np.pi * 100 * time),
+        voice[:80],
+        voice[3000:9000],
+    ]
+    for signal in signals:
+        found = recogniser.verify("talker01", (signal, 16000), false_accept=50)
+        assert not found.accepted and found.reason in ("no speech", "too little speech")
+        assert recogniser.identify((signal, 16000), false_alarm=None).speaker is None
+        with pytest.raises(FarvoiceError, match="speech"):
+            recogniser.enroll("ghost", (signal, 16000))
+
+
+def test_enrolling_and_removing(model, corpus):
+    recogniser, voice, name = Recogniser(model), (samples(corpus, "talker04"), 16000), "../Zoë O'Neil"
+    before = set(model.rglob("*.npz"))
+    assert recogniser.identify(voice, false_alarm=0.1).speaker is None
+    farvoice("enroll", model, name, *files(corpus, "enroll", "talker04"))
+    assert recogniser.identify(voice).speaker == name
+    assert "enrolled already" in farvoice("enroll", model, name, *files(corpus, "enroll", "talker01"), status=2).stderr
+    assert farvoice("list", model).stdout.splitlines() == [name, "talker01", "talker02", "talker03"]
+    farvoice("remove", model, name)
+    assert set(model.rglob("*.npz")) == before
+    assert name not in dict(recogniser.identify(voice).ranking)
+
+
+def test_enrolments_at_once_or_killed_lose_nobody(model, corpus):
+    command = ["enroll", model, "talker01", "--replace", *files(corpus, "enroll", "talker04")]
+    die = "import os, sys; sys.addaudithook(lambda e, a: e == 'os.rename' and 'speakers' in str(a[0]) and os.kill(os.getpid(), 9))"
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", f"{die}\nfrom farvoice.cli import main; main()", *command], check=False
+        ).returncode
+        == -9
+    )
+    assert Recogniser(model).identify((samples(corpus, "talker01"), 16000)).ranking[0][0] == "talker01"
+    commands = [
+        [sys.executable, "-m", "farvoice", "enroll", model, name, *files(corpus, "enroll", "talker04")]
+        for name in "abb"
+    ]
+    runs = [
+        subprocess.Popen(words, env=ENV, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for words in commands
+    ]
+    assert sorted(run.wait() for run in runs) == [0, 0, 2]
+    assert Recogniser(model).speakers() == ["a", "b", "talker01", "talker02", "talker03"]
+    assert len(list((model / "speakers").iterdir())) == 5
+
+
+def test_damaged_or_newer_models_are_errors(model, corpus):
+    file, data = files(corpus, "test", "talker01")[0], bytearray((model / "model.npz").read_bytes())
+    data[len(data) // 2] ^= 1
+    (model / "model.npz").write_bytes(data)
+    assert "model.npz: damaged" in farvoice("verify", model, "talker01", file, status=2).stderr
+    (model / "model.json").write_text('{"format": 2}')
+    assert "has format 2" in farvoice("identify", model, file, status=2).stderr
+
+
+def test_calibrate_sets_thresholds_and_the_recipe_leaves_a_used_model_alone(corpus, tmp_path):
+    arguments, model = rooms_arguments(corpus, tmp_path, "--stop-stage", 5), tmp_path / "exp/models/baseline"
+    script("run.sh", *arguments)
+    assert "thresholds included" in farvoice("calibrate", model, *(corpus / "audio/background").glob("*/*")).stdout
+    farvoice("verify", model, "talker01", *files(corpus, "test", "talker01"))
+    farvoice("verify", model, "talker02", *files(corpus, "test", "talker01"), status=1)
+    farvoice("remove", model, "talker03")
+    script("run.sh", *arguments, "--stage", 5)
+    assert "move it elsewhere" in refusal("run.sh", *arguments, "--relevance", 4)
+    assert Recogniser(model).speakers() == ["talker01", "talker02", "talker04"]
+
+
+def test_calibrating_never_loosens_a_threshold(model, corpus):
+    recogniser, voice = Recogniser(model), (samples(corpus, "talker01"), 16000)
+    before = recogniser.verify("talker01", voice)
+    recogniser.calibrate(*(corpus / "audio/background").glob("*/*"))
+    after = Recogniser(model).verify("talker01", voice)
+    assert after.score != before.score and after.threshold >= before.threshold - 1e-9
+
+
+@pytest.fixture
+def stream(corpus, rng):
+    """Three turns and a burst of noise, and where each turn ends."""
+    parts = [np.zeros(16000)]
+    for speaker in ("talker01", "talker03", "talker02"):
+        parts += [samples(corpus, speaker), np.zeros(12000)]
+    signal = np.concatenate([*parts, rng.standard_normal(16000) / 20, np.zeros(8000)])
+    return np.round((signal + 4e-4 * rng.standard_normal(len(signal))) * 32768).astype("<i2"), np.cumsum(
+        list(map(len, parts))
+    )[1::2] / 16000
+
+
+def test_listening_is_prompt_causal_and_blind_to_chunk_size(model, stream):
+    (signal, ends), recogniser = stream, Recogniser(model)
+    events = list(listen(recogniser, [signal], 16000))
+    finals = [event for event in events if event.final]
+    last = [[event for event in finals if event.end <= end][-1] for end in ends]
+    assert [event.best for event in last] == ["talker01", "talker03", "talker02"]
+    assert all(end - 0.3 < event.end and event.decided < end + 0.1 for event, end in zip(last, ends, strict=True))
+    assert last[-1] == finals[-1] and len(finals) < len(events)
+    assert max(event.decided - event.end for event in finals) <= 0.3
+    for size in (7, 160, 4099):
+        assert list(listen(recogniser, np.split(signal, range(size, len(signal), size)), 16000)) == events
+    cut = round(last[1].decided * 16000)
+    assert list(listen(recogniser, [signal[:cut]], 16000)) == events[: events.index(last[1]) + 1]
+
+
+def test_listen_reads_raw_pcm_and_wav_of_unknown_length(model, stream, tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.column_stack([stream[0], -stream[0]]), 16000, "PCM_24")
+    wav = bytearray((tmp_path / "a.wav").read_bytes())
+    wav[4:8] = wav[wav.index(b"data") + 4 : wav.index(b"data") + 8] = bytes(4)
+    raw = farvoice("listen", model, input=stream[0].tobytes()).stdout
+    assert raw == farvoice("listen", model, input=bytes(wav)).stdout
+    assert json.loads(raw.splitlines()[-1]).keys() >= {"start", "end", "area", "speaker", "score", "final"}
+    assert "neither WAV nor raw" in farvoice("listen", model, input=b"fLaC" + bytes(99), status=2).stderr
+
+
+def test_listening_holds_memory_flat(model, stream):
+    events, used = listen(Recogniser(model), itertools.repeat(stream[0]), 16000), []
+    tracemalloc.start()
+    for until in (60, 240):
+        next(event for event in events if event.start > until)
+        used.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert used[1] < used[0] + 2e6
