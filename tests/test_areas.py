@@ -37,7 +37,7 @@ def spoken(count, first=0):
 
 def test_stft_inverts(rng):
     x = rng.standard_normal((1001, 2), np.float32)
-    np.testing.assert_allclose(istft(stft(x, 512)[:, 1], 1001), x[:, 1], atol=1e-5)
+    np.testing.assert_allclose(istft(stft(x, 512)[1], 1001), x[:, 1], atol=1e-5)
 
 
 def test_directions_less_than_a_sample_apart_are_told_apart_off_the_grid_and_in_noise(rng):

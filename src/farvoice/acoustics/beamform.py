@@ -30,10 +30,10 @@ def loud_spectrum(signals: Sequence[np.ndarray]) -> np.ndarray:
     """(bins,): the mean log power of mono signals over each one's loudest 10 dB, after pre-emphasis."""
     tilt, chosen = np.sin(np.linspace(0, np.pi / 2, _SIZE // 2 + 1)) ** 2, []
     for signal in signals:
-        power = energy(stft(signal[:, None], _SIZE, 1.0)[:, 0])
-        level = tilt @ power
-        chosen.append(np.log(power[:, level > 0.1 * level.max()] + 1e-12))
-    return np.hstack(chosen).mean(1)
+        power = energy(stft(signal[:, None], _SIZE, 1.0)[0])
+        level = power @ tilt
+        chosen.append(np.log(power[level > 0.1 * level.max()] + 1e-12))
+    return np.vstack(chosen).mean(0)
 
 
 def _solve(matrix: np.ndarray, load: float, right: np.ndarray) -> np.ndarray:
@@ -65,10 +65,10 @@ def _bin_filters(x: np.ndarray, past: np.ndarray, reference: int) -> np.ndarray:
 
 
 def _candidates(filters: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    """(3, bins, frames)"""
-    outputs = (filters @ stft(samples, _SIZE)).swapaxes(0, 1)
+    """(3, frames, bins)"""
+    outputs = (filters @ np.ascontiguousarray(stft(samples, _SIZE).transpose(2, 0, 1))).transpose(1, 2, 0).copy()
     for lag in range(_DELAY, _DELAY + _TAPS):
-        outputs[0, :, lag:] -= outputs[3 + lag - _DELAY, :, :-lag]
+        outputs[0, lag:] -= outputs[3 + lag - _DELAY, :-lag]
     return outputs[:3]
 
 
@@ -82,10 +82,10 @@ class Beamformer:
         """From (samples, channels) recordings in one area, and the `loud_spectrum` of close-talking speech."""
         gap = _DELAY + _TAPS
         spectra = [stft(x / np.float32(x.std() + 1e-20), _SIZE) for x in recordings]
-        joined = np.concatenate([np.pad(own, ((0, 0), (0, 0), (gap, 0))) for own in spectra], 2)
-        now = np.flatnonzero(np.concatenate([np.arange(-gap, own.shape[2]) >= 0 for own in spectra]))
+        joined = np.concatenate([np.pad(own, ((0, 0), (gap, 0), (0, 0))) for own in spectra], 1)
+        now = np.flatnonzero(np.concatenate([np.arange(-gap, own.shape[1]) >= 0 for own in spectra]))
         before = now[:, None] - _DELAY - np.arange(_TAPS)
-        bins = (np.ascontiguousarray(own.T) for own in joined)
+        bins = map(np.ascontiguousarray, joined.T)
         filters = np.array(
             [_bin_filters(x[now], x[before].reshape(len(now), -1), reference) for x in bins], np.complex64
         )
@@ -97,6 +97,6 @@ class Beamformer:
         """(samples,) from (samples, channels)."""
         outputs = _candidates(self.filters, samples)
         power = energy(outputs)
-        cost = np.log(power + _FLOOR * power[2].mean(1, keepdims=True)).mean(2)
-        best = (cost @ _NEAR).argmin(0), np.arange(len(_NEAR))
-        return istft(outputs[best] * self.gains[best][:, None], len(samples))
+        cost = np.log(power + _FLOOR * power[2].mean(0)).mean(1)
+        best, bins = (cost @ _NEAR).argmin(0), np.arange(len(_NEAR))
+        return istft(outputs[best, :, bins].T * self.gains[best, bins], len(samples))

@@ -6,6 +6,10 @@ import numpy as np
 import scipy.fft
 import soxr
 
+_HERTZ = np.linspace(0, 8000, 2048)  # shapes are drawn here, and stretched to the signal's own band
+_MEL = np.log1p(_HERTZ / 700) / np.log1p(8000 / 700)
+_COSINES = np.cos(np.pi * np.outer(_MEL, np.arange(1, 11))) / np.arange(1, 11) ** 0.7
+
 
 def statistical_response(rate: int, rng: np.random.Generator) -> np.ndarray:
     """A direct sound, then decaying noise whose high frequencies die sooner: RT60 0.15 to 1.1 s, DRR within 9 dB."""
@@ -21,11 +25,29 @@ def statistical_response(rate: int, rng: np.random.Generator) -> np.ndarray:
     return response
 
 
-def _colouring(bins: int, decibels: float, rng: np.random.Generator) -> np.ndarray:
-    """(bins,) of gains: ten cosines on the mel axis, the first with a deviation of `decibels`, later ones less."""
-    orders, mel = np.arange(1, 11), np.log1p(np.linspace(0, 8000 / 700, 1024))
-    curve = np.cos(np.pi * np.outer(mel / mel[-1], orders)) @ (rng.standard_normal(10) * decibels / orders**0.7)
-    return (10 ** (curve / 20)).astype(np.float32).repeat(-(-bins // 1024))[:bins]
+def _smooth_shape(deviation: float, rng: np.random.Generator) -> np.ndarray:
+    """In dB: ten cosines on the mel axis, the first with this deviation and the later ones with less."""
+    return _COSINES @ rng.normal(0, deviation, 10)
+
+
+def _gains(decibels: np.ndarray, bins: int) -> np.ndarray:
+    return (10 ** (decibels / 20)).astype(np.float32).repeat(-(-bins // len(decibels)))[:bins]
+
+
+def _noise(size: int, seconds: float, rng: np.random.Generator) -> np.ndarray:
+    """Tilted and rough in spectrum; perhaps with band edges, whistles and a wavering level, as machines have."""
+    shape = _smooth_shape(5, rng) - rng.uniform(0, 26) * np.log10(1 + _HERTZ / 100)
+    shape += np.interp(_MEL, np.linspace(0, 1, 60), rng.normal(0, rng.uniform(0, 6), 60))
+    shape -= (rng.random() < 0.5) * 10 * np.log10(1 + (rng.uniform(30, 300) / (_HERTZ + 1)) ** 4)
+    shape -= (rng.random() < 0.5) * np.clip((_HERTZ - _HERTZ[-1] + rng.exponential(1200)) / 15, 0, 40)
+    for centre in np.interp(rng.random(rng.integers(4)), _MEL, _HERTZ):
+        shape += rng.uniform(5, 25) * np.exp(-np.minimum(((_HERTZ - centre) / 20) ** 2, 50))
+    white = rng.random(size // 2 * 2 + 2, np.float32).view(np.complex64) - np.complex64(0.5 + 0.5j)
+    noise = scipy.fft.irfft(white * _gains(shape, len(white)), size)
+    if rng.random() < 0.5:
+        knots = rng.normal(0, rng.uniform(0, 5), 2 + int(seconds * rng.uniform(2, 30)))
+        noise *= _gains(np.interp(np.linspace(0, len(knots) - 1, 32 * len(knots)), np.arange(len(knots)), knots), size)
+    return noise
 
 
 @dataclass(frozen=True)
@@ -43,15 +65,11 @@ class Degradation:
         response = statistical_response(rate, rng) if rng.random() < self.room else np.ones(1, np.float32)
         size = scipy.fft.next_fast_len(len(samples) + len(response), True)
         spectrum = scipy.fft.rfft(samples, size)
-        spectrum *= _colouring(len(spectrum), self.colour, rng)
+        spectrum *= _gains(_smooth_shape(self.colour, rng), len(spectrum))
         if len(response) > 1:
             spectrum *= scipy.fft.rfft(response, size)
+        heard = scipy.fft.irfft(spectrum, size)[: len(samples)]
         if rng.random() < self.noise:
-            noise = rng.standard_normal(2 * len(spectrum), np.float32).view(np.complex64) * _colouring(
-                len(spectrum), 5, rng
-            )
-            noise *= np.linspace(1, 81, len(noise), dtype=np.float32) ** np.float32(-rng.uniform(0, 1.3))
-            spectrum += noise * np.float32(
-                np.linalg.norm(spectrum) / np.linalg.norm(noise) * 10 ** (-rng.uniform(5, 30) / 20)
-            )
-        return scipy.fft.irfft(spectrum, size)[: len(samples)]
+            noise = _noise(size, size / rate, rng)[: len(heard)]
+            heard += noise * np.float32(np.linalg.norm(heard) / np.linalg.norm(noise) * 10 ** (-rng.uniform(5, 30) / 20))
+        return heard

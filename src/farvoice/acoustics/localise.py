@@ -6,19 +6,51 @@ the array's geometry need not be exact, and early reflections help to tell areas
 
 import numpy as np
 
-from farvoice.acoustics.stft import energy, onsets, stft
+from farvoice.acoustics.stft import onsets, stft
+from farvoice.compiled import kernel
 
 _SIZE = 256
-_BINS = slice(2, -4)  # without the rumble at the bottom and the anti-aliasing slope at the top
+_BINS = slice(2, -3)  # without the rumble at the bottom and the anti-aliasing slope at the top
+
+
+@kernel
+def _mean_power(parts: np.ndarray) -> np.ndarray:
+    """(frames, bins) of spectra (channels, frames, 2 x bins) whose real and imaginary parts alternate."""
+    power = np.full((parts.shape[1], parts.shape[2] // 2), np.float32(1e-20))
+    for channel in parts:
+        flat, own = power.ravel(), channel.ravel()
+        for n in range(len(flat)):
+            flat[n] += own[2 * n] * own[2 * n] + own[2 * n + 1] * own[2 * n + 1]
+    return power
+
+
+@kernel
+def _pair_sums(parts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(2, pairs, bins), real and imaginary: the weighted sum over frames of each pair's unit cross-spectrum."""
+    channels, bins = len(parts), weights.shape[1]
+    sums, unit = np.zeros((2, channels * (channels - 1) // 2, bins), np.float32), np.empty((2, channels, bins), np.float32)
+    for t in range(len(weights)):
+        for c in range(channels):
+            own, weight, x, y = parts[c, t], weights[t], unit[0, c], unit[1, c]
+            for k in range(bins):
+                scale = np.sqrt(weight[k] / (own[2 * k] * own[2 * k] + own[2 * k + 1] * own[2 * k + 1] + np.float32(1e-20)))
+                x[k], y[k] = scale * own[2 * k], scale * own[2 * k + 1]
+        pair = 0
+        for c in range(channels):
+            for d in range(c + 1, channels):
+                x, y, u, v, real, imaginary = unit[0, c], unit[1, c], unit[0, d], unit[1, d], sums[0, pair], sums[1, pair]
+                for k in range(bins):
+                    real[k] += x[k] * u[k] + y[k] * v[k]
+                    imaginary[k] += y[k] * u[k] - x[k] * v[k]
+                pair += 1
+    return sums
 
 
 def cross_phases(samples: np.ndarray) -> np.ndarray:
-    """(bins x microphone pairs,) of (samples, channels): onset-weighted PHAT. It adds over utterances."""
-    spectra = stft(samples, _SIZE, 1.0)[_BINS]
-    power = energy(spectra)
-    spectra *= np.sqrt(onsets(power.mean(1))[:, None] / power)
-    first, second = np.triu_indices(samples.shape[1], 1)
-    return (spectra @ spectra.conj().swapaxes(1, 2))[:, first, second].ravel()
+    """(microphone pairs x bins,) of (samples, channels): onset-weighted PHAT. It adds over utterances."""
+    parts = stft(samples, _SIZE, 1.0).view(np.float32)
+    real, imaginary = _pair_sums(parts, np.ascontiguousarray(onsets(_mean_power(parts))[:, :-1]))[..., _BINS]
+    return (real + 1j * imaginary).ravel()
 
 
 def template(phases: np.ndarray) -> np.ndarray:

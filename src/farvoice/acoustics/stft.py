@@ -12,17 +12,17 @@ def window(size: int, exponent: float) -> np.ndarray:
 
 
 def stft(samples: np.ndarray, size: int, exponent: float = 0.5) -> np.ndarray:
-    """(bins, channels, frames) of (samples, channels), under a Hann window raised to `exponent`."""
+    """(channels, frames, bins) of (samples, channels), under a Hann window raised to `exponent`."""
     padded = np.zeros((samples.shape[1], len(samples) + size + size // 2), np.float32)
     padded[:, size // 2 : -size] = samples.T
     frames = np.lib.stride_tricks.sliding_window_view(padded, size, -1)[:, :: size // 2]
-    return np.ascontiguousarray(scipy.fft.rfft(frames * window(size, exponent)).transpose(2, 0, 1))
+    return scipy.fft.rfft(frames * window(size, exponent))
 
 
 def istft(spectra: np.ndarray, samples: int) -> np.ndarray:
-    """The inverse for one channel (bins, frames), at the default exponent."""
-    hop = len(spectra) - 1
-    frames = scipy.fft.irfft(spectra.T) * window(2 * hop, 0.5)
+    """The inverse for one channel (frames, bins), at the default exponent."""
+    hop = spectra.shape[1] - 1
+    frames = scipy.fft.irfft(spectra) * window(2 * hop, 0.5)
     return (frames[:-1, hop:] + frames[1:, :hop]).ravel()[:samples]
 
 
@@ -31,13 +31,13 @@ def energy(spectra: np.ndarray) -> np.ndarray:
 
 
 def onsets(power: np.ndarray, memory: int = 4) -> np.ndarray:
-    """Along the last axis: near 1 where the power leaps above its last few frames, 0 where it does not rise.
+    """Along the first axis: near 1 where the power leaps above its last few frames, 0 where it does not rise.
 
     At an onset the direct sound has arrived and its echoes have not.
     """
     recent = np.zeros_like(power)
     for lag in range(1, memory + 1):
-        np.maximum(recent[..., lag:], power[..., :-lag], out=recent[..., lag:])
+        np.maximum(recent[lag:], power[:-lag], out=recent[lag:])
     weights = np.maximum(0, 1 - recent / power)
-    weights[..., : memory + 1] = 0  # whatever sounds when the recording starts is no onset
+    weights[: memory + 1] = 0  # whatever sounds when the recording starts is no onset
     return weights

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from farvoice.models import kernels
 from farvoice.models.gmm import Gmm, Stats, moments
 
 _UNSEEN = 1e-3  # a Gaussian with less occupancy keeps its parameters
 _MIN_WEIGHT = 1e-8
+_FRAMES_PER_CODEWORD = 25  # enough for a start; EM then sees every frame
 
 
 def _square(means: np.ndarray, full: bool) -> np.ndarray:
@@ -110,16 +112,26 @@ def split(gmm: Gmm, sizes: np.ndarray | int, spread: float = 0.1, rng: np.random
     return Gmm(np.concatenate(weights), np.concatenate(means), covariances, np.concatenate([[0], np.cumsum(sizes)]))
 
 
+def lbg_codebook(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Codewords (size, dim) and their shares of the frames, by Linde, Buzo and Gray's splitting. `x` is standardised."""
+    codebook, counts = np.zeros((1, x.shape[1]), np.float32), np.ones(1)
+    while len(codebook) < size:
+        heaviest = np.argsort(-counts, kind="stable")[: size - len(codebook)]
+        codebook = np.vstack([codebook, codebook[heaviest] - 0.1])
+        codebook[heaviest] += 0.1
+        sample = np.ascontiguousarray(x[:: max(1, len(x) // (_FRAMES_PER_CODEWORD * max(len(codebook), 16)))])
+        for _ in range(3):
+            nearest = (sample @ codebook.T - np.square(codebook).sum(1) / 2).argmax(1)
+            counts = kernels.move_to_centroids(sample, nearest, codebook)
+    return codebook, (counts + 1) / (counts + 1).sum()
+
+
 def train_gmm(x: np.ndarray, size: int, floor: float, passes: int) -> Gmm:
-    """A diagonal mixture of frames held in memory: a Linde-Buzo-Gray codebook, then EM."""
-    gmm = ml_update(Gmm.unit(x.shape[1]), pooled_stats(x), floor)
-    metric = gmm.covariances  # the codebook measures distance in units of each dimension's own spread
-    while len(gmm) < size:
-        gmm = split(gmm, min(size, 2 * len(gmm)))
-        for _ in range(4):
-            # With equal weights and variances, the best Gaussian is the nearest codeword.
-            codebook = replace(gmm, weights=np.ones(len(gmm)), covariances=metric.repeat(len(gmm), 0))
-            gmm = ml_update(codebook, codebook.accumulate([x], beam=0.0), floor)
+    """A diagonal mixture of frames held in memory: a codebook, then EM."""
+    mean, variance = x.mean(0), np.maximum(x.var(0), floor)
+    codebook, weights = lbg_codebook((x - mean) / np.sqrt(variance), size)
+    within = np.maximum(variance * (1 - weights @ codebook**2), np.maximum(0.1 * variance, floor))
+    gmm = Gmm.single(weights, mean + np.sqrt(variance) * codebook.astype(float), np.tile(within, (size, 1)))
     for _ in range(passes):
         gmm = ml_update(gmm, gmm.accumulate([x]), floor)
     return gmm

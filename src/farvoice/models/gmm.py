@@ -14,7 +14,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.models import kernels
 
 MAX_GAUSSIANS = 16384
-BEAM = 8.0
+BEAM = 7.0
 _CACHE_FLOATS = 1 << 17  # log-likelihoods computed at once
 
 
@@ -124,12 +124,15 @@ class Gmm:
         table[0, len(self) :] = kernels.NEVER
         return np.ascontiguousarray(table)
 
-    def _blocks(self, x: np.ndarray, gaussians: int) -> Iterator[tuple[slice, np.ndarray]]:
-        if len(x) and x.shape[1] != self.dim:
+    def _moments(self, x: np.ndarray) -> np.ndarray:
+        if x.shape[1] != self.dim:
             raise FarvoiceError(f"the features have {x.shape[1]} dimensions and the model has {self.dim}")
+        return moments(x - self.origin, self.full)
+
+    def _blocks(self, x: np.ndarray, gaussians: int) -> Iterator[tuple[slice, np.ndarray]]:
         step = 1024 if self.full else min(1024, max(128, _CACHE_FLOATS // gaussians))  # a wide table is costly to pack
         for first in range(0, len(x), step):
-            yield slice(first, first + step), moments(x[first : first + step] - self.origin, self.full)
+            yield slice(first, first + step), self._moments(x[first : first + step])
 
     def _subset(self, mixtures: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The Gaussians of some mixtures, those mixtures' starts among them, and their rows of the table."""
@@ -138,13 +141,6 @@ class Gmm:
         starts = np.concatenate([[0], np.cumsum(self.sizes[mixtures])])
         gaussians = np.arange(starts[-1]) + np.repeat(self.starts[mixtures] - starts[:-1], self.sizes[mixtures])
         return gaussians, starts, self._table[gaussians]
-
-    def gaussian_logliks(self, x: np.ndarray) -> np.ndarray:
-        """(Gaussians, frames), log weights included."""
-        out = np.empty((len(self), len(x)), np.float32)
-        for block, moment in self._blocks(x, len(self)):
-            np.matmul(self._table, moment.T, out=out[:, block])
-        return out
 
     def logliks(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> np.ndarray:
         """(frames, mixtures), exactly: for all mixtures, or those given."""
@@ -177,14 +173,22 @@ class Gmm:
                 loglik += kernels.add_pruned(moment @ self._padded_table, self._lanes, beam, moment, sums)
         return Stats(sums, loglik, frames)
 
-    def add_occupied(self, sums: np.ndarray, x: np.ndarray, mixtures: np.ndarray, occupancy: np.ndarray) -> None:
-        """The E step when `occupancy` (frames, len(mixtures)) shares each frame among mixtures.
-
-        Adds to `sums`, which may leave out the second moments.
-        """
+    def evaluate(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> "Evaluation":
+        """Some mixtures on one utterance, with all that is needed to go on to an E step."""
         gaussians, starts, table = self._subset(mixtures)
-        for block, moment in self._blocks(x, len(table)):
-            logliks, part = table @ moment.T, np.zeros((len(table), sums.shape[1]), np.float32)
-            mixed = kernels.mix(logliks, np.arange(len(table)), starts)
-            kernels.add_occupied(logliks, mixed, starts, occupancy[block], moment, part)
-            sums[gaussians] += part
+        moment = self._moments(x) if len(x) else table[:0]
+        logliks = table @ moment.T
+        return Evaluation(gaussians, starts, moment, logliks, kernels.mix(logliks, np.arange(len(table)), starts))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    gaussians: np.ndarray
+    starts: np.ndarray
+    moments: np.ndarray  # (frames, P)
+    logliks: np.ndarray  # (Gaussians, frames)
+    mixed: np.ndarray  # (mixtures, frames)
+
+    def add_to(self, sums: np.ndarray, occupancy: np.ndarray) -> None:
+        """The E step when `occupancy` (frames, mixtures) shares each frame. `sums` may leave out the second moments."""
+        kernels.add_occupied(self.logliks, self.mixed, self.starts, self.gaussians, occupancy, self.moments, sums)

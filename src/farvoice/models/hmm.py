@@ -139,11 +139,12 @@ class HmmSet:
         empty, loglik, frames, failed = self.no_stats(), 0.0, 0, []
         sums, transitions = empty.emissions.sums, empty.transitions
         for index, (network, x) in enumerate(utterances):
-            own, occupancy, counts = forward_backward(network.graph, self.gmm.logliks(x, network.mixtures))
+            emissions = self.gmm.evaluate(x, network.mixtures)
+            own, occupancy, counts = forward_backward(network.graph, emissions.mixed.T)
             if own == -np.inf:
                 failed.append(index)
                 continue
-            self.gmm.add_occupied(sums, x, network.mixtures, occupancy)
+            emissions.add_to(sums, occupancy)
             transitions += np.bincount(network.parameters, counts, len(transitions))
             loglik, frames = loglik + own, frames + len(x)
         return HmmStats(Stats(sums, loglik, frames), transitions), failed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from farvoice.compiled import kernel
+from farvoice.compiled import inlined, kernel
 
 F = np.float32
 NEVER = -1e30  # the log-likelihood of padding
@@ -52,7 +52,7 @@ def mix(values: np.ndarray, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return out
 
 
-@kernel
+@inlined
 def _lane_maxima(row: np.ndarray, lanes: np.ndarray) -> np.float32:
     """Fold `row` into `lanes` by maximum, which vectorises, and return the largest. Most lanes then need no search."""
     for lane in range(len(lanes)):
@@ -67,7 +67,7 @@ def _lane_maxima(row: np.ndarray, lanes: np.ndarray) -> np.float32:
     return max(a, b, c, d)
 
 
-@kernel
+@inlined
 def _gather(row: np.ndarray, lanes: np.ndarray, threshold: np.float32, hits: np.ndarray, found: np.ndarray) -> int:
     """Put in `found` the indices at which `row` reaches `threshold`, and count them. Branches would mispredict."""
     lanes_hit, count, width = np.uint64(0), np.uint64(0), np.uint64(len(lanes))
@@ -138,22 +138,22 @@ def select_best(logliks: np.ndarray, width: int, indices: np.ndarray, values: np
 def add_occupied(
     logliks: np.ndarray,
     mixed: np.ndarray,
-    starts: np.ndarray,
-    occupancy: np.ndarray,
+    starts: np.ndarray, rows: np.ndarray, occupancy: np.ndarray,
     moments: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """The E step of many mixtures, given how much each occupies each frame.
 
     `logliks` is (Gaussians, frames), `mixed` (mixtures, frames) and `occupancy` (frames, mixtures).
+    Gaussian g adds to sums[rows[g]].
     """
     for t in range(len(occupancy)):
         moment = moments[t]
         for mixture in range(len(mixed)):
-            if occupancy[t, mixture] > 1e-6:
+            if occupancy[t, mixture] > 1e-5:
                 for gaussian in range(starts[mixture], starts[mixture + 1]):
                     weight = F(occupancy[t, mixture]) * fast_exp(logliks[gaussian, t] - mixed[mixture, t])
-                    target = sums[gaussian]
+                    target = sums[rows[gaussian]]
                     for p in range(len(target)):
                         target[p] += weight * moment[p]
 
@@ -182,3 +182,15 @@ def expand(x: np.ndarray, full: bool) -> np.ndarray:
                 rest[j] = later[0] * later[j]
             rest = rest[len(later) :]
     return out
+
+
+@kernel
+def move_to_centroids(x: np.ndarray, nearest: np.ndarray, codebook: np.ndarray) -> np.ndarray:
+    """Put each codeword at the mean of its frames, if it has any, and return their numbers."""
+    counts = np.zeros(len(codebook))
+    for t in range(len(x)):
+        counts[nearest[t]] += 1
+        codeword, frame, step = codebook[nearest[t]], x[t], F(1 / counts[nearest[t]])
+        for i in range(len(frame)):
+            codeword[i] += step * (frame[i] - codeword[i])
+    return counts

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farvoice.compiled import kernel
+from farvoice.compiled import inlined, kernel
 
 BEAM = 1e-100  # forward probabilities this far below the frame's total are dropped
 MAX_ACTIVE = 4096  # nodes kept for one frame, so that memory is linear in time however long the transcript is
@@ -57,7 +57,7 @@ def _reach(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     return lowest, highest
 
 
-@kernel
+@inlined
 def _inflow(graph: Graph, node: int, alpha: np.ndarray) -> float:
     total = 0.0
     for arc in range(graph.first_arc[node], graph.first_arc[node + 1]):
@@ -71,7 +71,7 @@ def _forward(graph: Graph, likelihoods: np.ndarray) -> tuple[float, np.ndarray, 
 
     Row t (0 is before the first frame) starts at node firsts[t] and is kept[offsets[t]:offsets[t + 1]].
     """
-    frames, count = len(likelihoods), len(graph.pdfs)
+    frames, count = likelihoods.shape[1], len(graph.pdfs)
     needed, (lowest, highest) = frames_needed(graph), _reach(graph)
     kept = np.empty((frames + 1) * min(count, MAX_ACTIVE))  # the system commits only the pages that get written
     offsets, firsts = np.zeros(frames + 2, np.int64), np.zeros(frames + 1, np.int64)
@@ -85,13 +85,13 @@ def _forward(graph: Graph, likelihoods: np.ndarray) -> tuple[float, np.ndarray, 
         else:
             for node in range(start, stop):
                 if graph.pdfs[node] >= 0 and needed[node] <= frames - t:
-                    now[node] = _inflow(graph, node, before) * likelihoods[t - 1, graph.pdfs[node]]
+                    now[node] = _inflow(graph, node, before) * likelihoods[graph.pdfs[node], t - 1]
                     total += now[node]
         if total == 0:
             return -np.inf, kept, offsets, firsts
         loglik += np.log(total)
         for node in range(start, stop):
-            now[node] = now[node] / total if now[node] > BEAM * total else 0.0
+            now[node] = now[node] * (1 / total) if now[node] > BEAM * total else 0.0
         for node in range(max(start, 1), stop):
             if graph.pdfs[node] < 0:
                 now[node] = _inflow(graph, node, now)
@@ -108,7 +108,7 @@ def _forward(graph: Graph, likelihoods: np.ndarray) -> tuple[float, np.ndarray, 
     return loglik + np.log(before[-1]), kept, offsets, firsts
 
 
-@kernel
+@inlined
 def _pass_back(
     graph: Graph, node: int, posterior: float, alpha: np.ndarray, into: np.ndarray, counts: np.ndarray
 ) -> None:
@@ -149,8 +149,9 @@ def forward_backward(graph: Graph, logliks: np.ndarray) -> tuple[float, np.ndarr
 
     If no path fits the frames, the log-likelihood is -inf and the rest is zero.
     """
-    best = logliks.max(1, keepdims=True).astype(float)
-    loglik, kept, offsets, firsts = _forward(graph, np.exp(np.maximum(logliks - best, _FLOOR)))
+    by_pdf = np.ascontiguousarray(logliks.T, float)  # NumPy is slow along a short last axis
+    best = by_pdf.max(0)
+    loglik, kept, offsets, firsts = _forward(graph, np.exp(np.maximum(by_pdf - best, _FLOOR)))
     occupancy = np.zeros(logliks.shape)
     if loglik == -np.inf:
         return loglik, occupancy, np.zeros(len(graph.sources))

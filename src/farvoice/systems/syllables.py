@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from farvoice.models import adapted, kernels
+from farvoice.models import adapted
 from farvoice.models.adapted import Selection
 from farvoice.models.estimate import map_update
 from farvoice.models.gmm import Stats
@@ -80,20 +80,17 @@ class SyllableModels:
         """Of each: log-likelihoods (Gaussians, frames), and state occupancy (frames, states), 0 if no path fits."""
         gmm, ends = self.hmm.gmm, np.cumsum(list(map(len, utterances)))
         for batch in np.split(np.arange(len(ends)), np.flatnonzero(np.diff(ends // _BATCH_FRAMES)) + 1):
-            logliks = gmm.gaussian_logliks(np.concatenate([utterances[at] for at in batch]))
-            states, edges = (
-                kernels.mix(logliks, np.arange(len(gmm)), gmm.starts),
-                ends[batch[:-1]] - ends[batch[0]] + len(utterances[batch[0]]),
-            )
-            for own, by_state in zip(np.split(logliks, edges, 1), np.split(states, edges, 1), strict=True):
-                yield own, forward_backward(self._network.graph, np.ascontiguousarray(by_state.T))[1]
+            found = gmm.evaluate(np.concatenate([utterances[at] for at in batch]))
+            edges = np.cumsum([len(utterances[at]) for at in batch[:-1]], dtype=int)
+            for own, states in zip(np.split(found.logliks, edges, 1), np.split(found.mixed, edges, 1), strict=True):
+                yield own, forward_backward(self._network.graph, states.T)[1]
 
     def _first_order(self, x: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
         """(Gaussians, 1 + dim)"""
         gmm = self.hmm.gmm
         sums, states = np.zeros((len(gmm), 1 + gmm.dim)), np.flatnonzero(occupancy.sum(0) > 1e-4)
         if len(states):
-            gmm.add_occupied(sums, x, states, np.ascontiguousarray(occupancy[:, states]))
+            gmm.evaluate(x, states).add_to(sums, np.ascontiguousarray(occupancy[:, states]))
         return sums
 
     def _adapt_means(self, sums: np.ndarray) -> np.ndarray:

@@ -1,0 +1,98 @@
+"""Saved recognisers, through the commands and the API."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from harness import RATE, ROOT, Bench, best_of, missing, row, run
+
+from farvoice import Recogniser
+from farvoice.acoustics.images import image_response
+from farvoice.acoustics.signals import Reverberator, Source
+from farvoice.files import write_lines
+from farvoice.kaldi.audio import read_utterances, write_audio
+from farvoice.kaldi.datadir import read_data_dir
+from farvoice.live.store import ModelDir
+
+PEER = ROOT / "benchmarks/resemblyzer_peer.py"
+FARVOICE = (sys.executable, "-m", "farvoice")
+
+
+def _robust(bench: Bench, *more: object) -> Path:
+    background = (word for own in bench.background for word in ("--background", own))
+    run(ROOT / "run.sh", "--enroll", bench.enroll, *background, "--work", bench.scratch / "robust", *more)
+    return bench.scratch / "robust"
+
+
+def _with_speakers(bench: Bench, model: Path, count: int) -> Path:
+    store = ModelDir(shutil.copytree(model, bench.fresh("model"), dirs_exist_ok=True))
+    voices = store.voices()
+    shutil.rmtree(store.path / "speakers")
+    for number in range(count):
+        store.write_voice(replace(voices[number % len(voices)], speaker=f"s{number}"))
+    return store.path
+
+
+def _identify(bench: Bench, trained: Path, count: int) -> None:
+    model, file = _with_speakers(bench, trained, count), bench.scratch / "six.wav"
+    write_audio(file, bench.speech(6), RATE)
+    recogniser, theirs = Recogniser(model), [None, None]
+    if count == 60 and (bench.resemblyzer or missing("Resemblyzer: give --resemblyzer PYTHON")):
+        theirs[0] = min(run(bench.resemblyzer, PEER, "identify", file).cpu for _ in range(3))
+        theirs[1] = float(subprocess.run([bench.resemblyzer, PEER, "rate", file], capture_output=True, check=True).stdout)
+    peer = "Resemblyzer" * bool(theirs[0])
+    row(f"farvoice identify, 6 s, {count} speakers", min(run(*FARVOICE, "identify", model, file).cpu for _ in range(3)), peer, theirs[0])
+    row("The same through the API, warm", best_of(lambda: recogniser.identify(file), 10), peer, theirs[1])
+    if count == 1000:
+        write_audio(bench.scratch / "new.wav", bench.speech(24), RATE)
+        for words in (("enroll", "new", bench.scratch / "new.wav"), ("list",), ("remove", "new")):
+            row(f"farvoice {words[0]}, {count} speakers", run(*FARVOICE, words[0], model, *words[1:]).cpu)
+
+
+def identify(bench: Bench) -> None:
+    trained = _robust(bench) / "exp/models/robust"
+    for count in (5, 60, 1000):
+        _identify(bench, trained, count)
+
+
+def listen(bench: Bench) -> None:
+    out, centre = bench.scratch / "listen", np.array([1.5, 0.3, 1.2])
+    mics = centre + np.vstack([0.048 * np.eye(3), -0.048 * np.eye(3), np.zeros(3)])
+    write_lines(bench.scratch / "mics.tsv", ["channel x y z", *(f"{n} {x} {y} {z}" for n, (x, y, z) in enumerate(mics))])
+    run(ROOT / "run.sh", "--experiment", "areas", "--mics", bench.scratch / "mics.tsv", "--stop-stage", 5, "--work", out)
+    room = Reverberator(image_response(np.array([3, 3.45, 2.6]), np.array([2.1, 2, 1.2]), mics, 0.7, 0.2, RATE, "lehmann"))
+    models = {"array": out / "exp/models/array", "robust": _robust(bench) / "exp/models/robust"}
+    write_audio(out / "stream.wav", 5 * room(Source(bench.speech(600))), RATE)
+    for name, model in models.items():
+        used = run(*FARVOICE, "listen", model, stdin=out / "stream.wav")
+        row(f"farvoice listen, 10 min, 7 channels, {name}", used.cpu, "real time", 600, f"{used.megabytes:.0f} MB")
+
+
+def _embed(bench: Bench, data: Path, out: Path) -> None:
+    wavs, lines = bench.fresh("wavs"), []
+    out.mkdir(parents=True, exist_ok=True)
+    for number, (utterance, samples, rate) in enumerate(read_utterances(read_data_dir(data))):
+        write_audio(wavs / f"{number}.wav", samples, rate)
+        lines.append(f"{utterance.id} {wavs}/{number}.wav")
+    write_lines(wavs / "wav.scp", lines)
+    run(bench.resemblyzer, PEER, "embed", wavs / "wav.scp", out)
+
+
+def fusion(bench: Bench) -> None:
+    """Not a timing: what a pretrained network's embeddings add to robust."""
+    if bench.resemblyzer or missing("fusion with Resemblyzer: give --resemblyzer PYTHON"):
+        test, vectors = bench.tests[0], bench.scratch / "xvectors"
+        options = ["--test", test, "--test-rooms", bench.rooms, "--write-audio", "true"]
+        data = _robust(bench, *options) / "data/robust"
+        sources = {vectors / "enroll": data / "enroll", vectors / test.name / "asis": data / "test" / test.name}
+        sources |= {vectors / test.name / own.parent.name: own.parent for own in data.glob(f"feats/test/{test.name}/*/wav.scp")}
+        for out, source in sources.items():
+            if not (out / "xvector.scp").exists():
+                _embed(bench, source, out)
+        print("\n" + (_robust(bench, *options, "--embeddings", vectors) / "exp/report/summary.txt").read_text())
+
+
+BENCHMARKS = [identify, listen, fusion]

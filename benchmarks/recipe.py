@@ -1,0 +1,89 @@
+"""Whole experiments through run.sh."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from harness import ROOT, Bench, best_of, has_kaldi, missing, row, run
+from kernels import pyroom_response
+
+from farvoice.files import write_lines
+from farvoice.kaldi.audio import read_utterances, write_audio
+from farvoice.kaldi.datadir import read_data_dir
+from farvoice.kaldi.dubm import read_dubm
+
+
+def _frames(directories: list[Path], table: str) -> int:
+    return sum(int(line.split()[1]) for own in directories for line in (own / table).read_text().splitlines())
+
+
+def _kaldi_rooms(bench: Bench, work: Path) -> dict[str, float]:
+    """Kaldi's CPU seconds for the finished run in `work`: each binary is timed on part of the data, and scaled by frames.
+
+    In its favour: audio is already WAV, wall coefficients need no search, MAP updates (which it lacks for these
+    models) and the report cost nothing, and UBMs get our schedule in place of its slower default.
+    """
+    out, feats, conf = bench.fresh("kaldi"), work / "data/rooms/feats", ROOT / "conf/mfcc.conf"
+    clean, rooms = [feats / "enroll"], sorted(feats.glob("enroll-rooms/*/room*"))
+    tests = [path.parent for path in feats.glob("test/*/*/feats.scp")]
+    keys = []
+    for utterance, samples, rate in read_utterances(read_data_dir(work / "data/rooms/enroll")):
+        write_audio(out / f"{len(keys)}.wav", samples, rate)
+        keys.append(utterance.id)
+    response = np.array([6, 5, 3.0]), 0.87, 0.6
+    write_audio(out / "room.wav", pyroom_response(*response), 16000)
+    played = f"wav-reverberate --impulse-response={out}/room.wav {out}/{{}}.wav - |"
+    per_frame = {}
+    for name, pattern in (("clean", f"{out}/{{}}.wav"), ("played", played)):
+        write_lines(out / "wav.scp", (f"{key} {pattern.format(number)}" for number, key in enumerate(keys)))
+        command = f"compute-mfcc-feats --config={conf} scp:{out}/wav.scp ark:{out}/a.ark && compute-vad ark:{out}/a.ark ark:{out}/v.ark"
+        per_frame[name] = run(command).cpu / _frames(clean, "utt2num_frames")
+    dry = [*clean, *(test for test in tests if test.name == "asis")]
+    wet = [own for own in (*rooms, *tests) if own not in dry]
+
+    ubm, speech, some = work / "exp/rooms/ubm/final.dubm", f"ark:{out}/speech.ark", _frames(clean, "utt2num_speech")
+    run(f"select-voiced-frames scp:{clean[0]}/feats.scp scp:{clean[0]}/vad.scp {speech}")
+    start = run(f"gmm-global-init-from-feats --num-gauss={len(read_dubm(ubm))} --num-gauss-init=4 --num-iters=6 {speech} {out}/start").cpu
+    select = run(f"gmm-gselect --n=30 {ubm} {speech} ark:{out}/select").cpu / some
+    accumulate = run(f"gmm-global-acc-stats --gselect=ark:{out}/select {ubm} {speech} {out}/stats").cpu / some
+    best = run(f"gmm-gselect --n=5 {ubm} {speech} ark:{out}/select").cpu / some
+    each = min(run(f"gmm-global-get-frame-likes --average --gselect=ark:{out}/select {ubm} {speech} ark:/dev/null").cpu for _ in range(3)) / some
+    in_rooms, speakers = _frames(rooms, "utt2num_speech"), len((clean[0] / "spk2utt").read_text().splitlines())
+    return {
+        "responses": len(rooms) * best_of(lambda: pyroom_response(*response), 1),
+        "features": per_frame["clean"] * _frames(dry, "utt2num_frames") + per_frame["played"] * _frames(wet, "utt2num_frames"),
+        "UBMs": start * (1 + len(rooms) // 6) + (some + in_rooms) * (select + 5 * accumulate),
+        "statistics for MAP": (some + 3 * in_rooms) * accumulate,
+        "scores": _frames(tests, "utt2num_speech") * (4 * best + (6 + speakers * (1 + 6 + 2)) * each),
+    }
+
+
+def rooms(bench: Bench) -> None:
+    data = ["--enroll", bench.enroll, *(word for test in bench.tests for word in ("--test", test)), "--test-rooms", bench.rooms]
+    command = [ROOT / "run.sh", "--config", "conf/rooms.conf", *data]
+    two, one = (run(*command, "--nj", jobs, "--work", bench.fresh("rooms")) for jobs in (2, 1))
+    row("Rooms experiment, wall: two cores", two.wall, "one core", one.wall, f"largest process {two.megabytes:.0f} MB")
+    row("The finished run again, wall", run(*command, "--work", bench.scratch / "rooms").wall)
+    if has_kaldi():
+        parts = _kaldi_rooms(bench, bench.scratch / "rooms")
+        note = "extrapolated: " + ", ".join(f"{name} {seconds:.0f}" for name, seconds in parts.items())
+        row("Rooms experiment", one.cpu, "Kaldi and pyroomacoustics", sum(parts.values()), note)
+
+
+def toy(bench: Bench) -> None:
+    cold = run(f"NUMBA_CACHE_DIR={bench.fresh('compiled')} {ROOT}/run.sh --work {bench.fresh('toy-run')}")
+    warm = run(ROOT / "run.sh", "--work", bench.fresh("toy-run"))
+    row("./run.sh on the toy corpus, wall", warm.wall, note=f"{cold.wall:.0f} with first-use compilation")
+    for name in ("rooms", "hybrid", "areas", "robust"):
+        row(f"Its {name} experiment alone", run(ROOT / "run.sh", "--experiment", name, "--nj", 1, "--work", bench.fresh("toy-run")).cpu)
+
+
+def slurm(bench: Bench) -> None:
+    if os.environ.get("SLURM_CONF") or missing("Slurm: set SLURM_CONF to the cluster that may be used"):
+        command = [ROOT / "run.sh", "--experiment", "rooms", "--num-rooms", 1, "--nj", 2]
+        there, here = (run(*command, "--cmd", cmd, "--work", bench.fresh(cmd)) for cmd in ("slurm", "run"))
+        arrays = len(list((bench.scratch / "slurm").rglob("*.1.log")))
+        row("A toy experiment on Slurm, wall", there.wall, note=f"{(there.wall - here.wall) / arrays:.1f} s more for each of {arrays} arrays")
+
+
+BENCHMARKS = [rooms, toy, slurm]

@@ -1,0 +1,44 @@
+"""Ten times the audio, and ten times the speakers, through the baseline's steps. The audio repeats."""
+
+from harness import RATE, ROOT, Bench, row, run
+
+from farvoice.files import write_lines
+from farvoice.kaldi.audio import write_audio
+
+_FILES = 200
+
+
+def _run(bench: Bench, hours: int, speakers: int, sparse: bool = False) -> None:
+    """Nine tenths of the audio enrols and trains the UBM, and a tenth is tested against every speaker, or against 10."""
+    out, audio = bench.fresh("scale"), bench.scratch / "scale-audio"
+    for name, count in (("enroll", hours * 324), ("test", hours * 36)):
+        (out / name).mkdir()
+        keys = [f"s{number % speakers:04d}-{name}{number}" for number in range(count)]
+        write_lines(out / name / "wav.scp", (f"{key} {audio}/{n % _FILES}.wav" for n, key in enumerate(keys)))
+        write_lines(out / name / "utt2spk", (f"{key} {key[:5]}" for key in keys))
+    write_lines(out / "trials", (f"s{(n + 97 * k) % speakers:04d} {key}" for n, key in enumerate(keys) for k in range(10)))
+    steps = {
+        "features": [("make_features", "--config", ROOT / "conf/rooms.conf", out / n, out / f"{n}-feats") for n in ("enroll", "test")],
+        "UBM": [("train_ubm", "--num-gauss", 512, "--ubm-passes", 2, out / "ubm", out / "enroll-feats")],
+        "enrol": [
+            ("make_ubm_system", "baseline", out / "ubm/final.dubm", out / "enroll-feats", out / "system"),
+            ("enroll", out / "system", out / "enroll-feats", out / "speakers"),
+        ],
+        "score": [("score", *["--trials", out / "trials"] * sparse, out / "speakers", out / "test-feats", "test", out / "scores")],
+    }
+    used = {name: [run(ROOT / f"steps/{step}.sh", "--nj", 1, *words) for step, *words in own] for name, own in steps.items()}
+    note = "; ".join(f"{name} {sum(u.cpu for u in own):.0f} s, {max(u.megabytes for u in own):.0f} MB" for name, own in used.items())
+    disk = sum(path.stat().st_size for path in out.rglob("*") if path.is_file()) / 1e9
+    work = f"{hours} h, {speakers} speakers{', sparse trials' * sparse}"
+    row(work, sum(usage.cpu for own in used.values() for usage in own), note=f"{note}; {disk:.1f} GB on disk")
+
+
+def scale(bench: Bench) -> None:
+    audio = bench.fresh("scale-audio")
+    for number, piece in enumerate(bench.speech(10 * _FILES).reshape(_FILES, -1)):
+        write_audio(audio / f"{number}.wav", piece, RATE)
+    for shape in ((10, 100), (100, 100), (10, 1000), (10, 1000, True), (100, 1000)):
+        _run(bench, *shape)
+
+
+BENCHMARKS = [scale]
