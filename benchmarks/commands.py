@@ -26,7 +26,9 @@ SHAPES = {
 def _mfcc(bench: Bench, name: str, count: int, seconds: float, rate: int, ours: str, theirs: str, segment: int) -> None:
     data, distinct = bench.fresh("audio"), min(count, round(3600 / seconds))
     for number, piece in enumerate(np.split(bench.speech(distinct * seconds), distinct)):
-        soundfile.write(data / f"{number}.{'flac' if 'flac' in ours else 'wav'}", resample(piece, RATE, rate), rate, "PCM_16")
+        soundfile.write(
+            data / f"{number}.{'flac' if 'flac' in ours else 'wav'}", resample(piece, RATE, rate), rate, "PCM_16"
+        )
     for file, pattern in (("wav.scp", ours), ("kaldi.scp", theirs)):
         write_lines(data / file, (f"r{n:05d} {pattern.format(data / str(n % distinct))}" for n in range(count)))
     keys, source = [f"r{n:05d}" for n in range(count)], f"scp:{data}/kaldi.scp"
@@ -39,7 +41,9 @@ def _mfcc(bench: Bench, name: str, count: int, seconds: float, rate: int, ours: 
     mine = min(run(ROOT / "steps/make_features.sh", "--nj", 1, flags, data, bench.fresh("feats")).cpu for _ in range(2))
     command = f"compute-mfcc-feats --dither=0 --allow-downsample {flags} {source} ark,scp:{data}/a.ark,{data}/a.scp"
     kaldi = min(run(command).cpu for _ in range(2))
-    one, other = (ArkReader()(path.read_text().split()[1]) for path in (bench.scratch / "feats/feats.scp", data / "a.scp"))
+    one, other = (
+        ArkReader()(path.read_text().split()[1]) for path in (bench.scratch / "feats/feats.scp", data / "a.scp")
+    )
     difference = np.linalg.norm(one - other) / np.linalg.norm(other)
     assert difference < (0.2 if rate > RATE else 1e-3), difference  # the two resamplers' filters differ
     row(f"MFCC command, {name}", mine, "Kaldi", kaldi, f"differs by {difference:.0e}; ours also writes a VAD")
@@ -60,7 +64,13 @@ def evaluation(bench: Bench) -> None:
     mine = run(ROOT / "steps/evaluate.sh", "--key", out / "key", out / "scores")
     join = f"awk 'NR == FNR {{ label[$1, $2] = $3; next }} {{ print $3, label[$1, $2] }}' {out}/key {out}/scores"
     theirs = run(f"{join} | compute-eer -").cpu if has_kaldi() else None
-    row("Four million trials", mine.cpu, "awk and compute-eer", theirs, f"the peer has no intervals; {mine.megabytes:.0f} MB")
+    row(
+        "Four million trials",
+        mine.cpu,
+        "awk and compute-eer",
+        theirs,
+        f"the peer has no intervals; {mine.megabytes:.0f} MB",
+    )
 
 
 def steps_alone(bench: Bench) -> None:
@@ -72,7 +82,17 @@ def steps_alone(bench: Bench) -> None:
         ("steps/prepare_data.sh", "--nj", "1", out / "data", out / "some"),
         ("steps/make_features.sh", "--nj", "1", out / "data", out / "feats"),
         ("steps/train_ubm.sh", "--nj", "1", out / "ubm", out / "feats"),
-        ("steps/train_background_hmm.sh", "--nj", "1", "--flat-passes", "1", "--split-passes", "1", out / "feats", out / "hmm"),
+        (
+            "steps/train_background_hmm.sh",
+            "--nj",
+            "1",
+            "--flat-passes",
+            "1",
+            "--split-passes",
+            "1",
+            out / "feats",
+            out / "hmm",
+        ),
         ("steps/make_ubm_system.sh", "mine", out / "ubm/final.dubm", out / "feats", out / "system"),
         ("steps/enroll.sh", "--nj", "1", out / "system", out / "feats", out / "speakers"),
         ("steps/score.sh", "--nj", "1", out / "speakers", out / "feats", "some", out / "scores"),

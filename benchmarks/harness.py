@@ -34,7 +34,9 @@ def run(*words: object, stdin: Path | None = None) -> Usage:
     # Through GNU time, because a child's peak memory otherwise starts at this process's.
     timed = ["/usr/bin/time", "-f", "\n%U %S %e %M", *map(str, command)]
     with open(stdin or os.devnull, "rb") as source:
-        done = subprocess.run(timed, stdin=source, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False)
+        done = subprocess.run(
+            timed, stdin=source, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False
+        )
     if done.returncode:
         sys.exit(f"{words} failed:\n{done.stderr}")
     user, system, wall, kilobytes = map(float, done.stderr.splitlines()[-1].split())

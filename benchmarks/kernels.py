@@ -36,7 +36,9 @@ OTHER_ROOMS = [((1.5, 2, 2.2), 0.7, 0.1), ((30, 20, 10), 0.85, 2.0)]
 def pyroom_response(size: np.ndarray, coefficient: float, seconds: float) -> np.ndarray:
     """At the order that pyroomacoustics' own inverse_sabine takes to cover so many seconds."""
     radius = min(a * b / math.hypot(a, b) for a, b in zip(size, np.roll(size, 1), strict=True))
-    room = pra.ShoeBox(size, fs=RATE, materials=pra.Material(1 - coefficient**2), max_order=math.ceil(343 * seconds / radius - 1))
+    room = pra.ShoeBox(
+        size, fs=RATE, materials=pra.Material(1 - coefficient**2), max_order=math.ceil(343 * seconds / radius - 1)
+    )
     room.add_source(size * 0.31)
     room.add_microphone(size * [0.7, 0.6, 0.45])
     room.image_source_model()
@@ -56,7 +58,9 @@ def _room(sides: tuple[float, ...], coefficient: float, seconds: float) -> float
     difference = 10 * np.log10(np.sum((ours()[: len(reference)] - reference) ** 2) / np.sum(reference**2))
     assert difference < -45, difference
     mine, theirs = best_of(ours, 5), best_of(lambda: pyroom_response(size, coefficient, seconds))
-    slow = best_of(lambda: rir_generator.generate(343, RATE, mics, source, size, [-coefficient] * 6, nsample=len(reference)), 0)
+    slow = best_of(
+        lambda: rir_generator.generate(343, RATE, mics, source, size, [-coefficient] * 6, nsample=len(reference)), 0
+    )
     work = f"Response, {' x '.join(map(str, sides))} m, {seconds} s"
     row(work, mine, "pyroomacoustics", theirs, f"differs by {difference:.0f} dB; rir-generator {slow:.2g}")
     return theirs / mine
@@ -82,9 +86,18 @@ def mfcc_in_memory(bench: Bench) -> None:
         return np.array([online.get_frame(frame) for frame in range(online.num_frames_ready)])
 
     np.testing.assert_allclose(cepstra(pieces[0], CepstraOptions())[0], theirs(scaled[0]), atol=0.05)
-    mine, block = 2 * best_of(lambda: [cepstra(piece, CepstraOptions()) for piece in pieces]), np.ones((128, 512), np.float32)
+    mine, block = (
+        2 * best_of(lambda: [cepstra(piece, CepstraOptions()) for piece in pieces]),
+        np.ones((128, 512), np.float32),
+    )
     limit = best_of(lambda: [scipy.fft.rfft(block).shape for _ in range(360_000 // 128)])
-    row("MFCC in memory, an hour", mine, "kaldi-native-fbank", 20 * best_of(lambda: list(map(theirs, scaled))), f"FFT limit {limit:.2g}")
+    row(
+        "MFCC in memory, an hour",
+        mine,
+        "kaldi-native-fbank",
+        20 * best_of(lambda: list(map(theirs, scaled))),
+        f"FFT limit {limit:.2g}",
+    )
 
 
 def _product_limit(frames: int, inner: int, columns: int) -> float:
@@ -96,7 +109,10 @@ def _product_limit(frames: int, inner: int, columns: int) -> float:
 def _hour_of_features(bench: Bench) -> tuple[np.ndarray, list[Utterance]]:
     x, out = cepstra(bench.speech(3600.02), CepstraOptions(num_ceps=40, num_mel_bins=40))[0], bench.fresh("gmm")
     with writing_ark(out / "feats.ark", out) as write:
-        return x, [Utterance(f"u{n}", "s", "r", tables={"feats.scp": write(f"u{n}", own)}) for n, own in enumerate(np.split(x, 360))]
+        return x, [
+            Utterance(f"u{n}", "s", "r", tables={"feats.scp": write(f"u{n}", own)})
+            for n, own in enumerate(np.split(x, 360))
+        ]
 
 
 def _em_pass(bench: Bench, x: np.ndarray, utterances: list[Utterance], size: int) -> None:
@@ -104,14 +120,23 @@ def _em_pass(bench: Bench, x: np.ndarray, utterances: list[Utterance], size: int
     write_dubm(out / f"{size}.dubm", gmm)
     mine = best_of(lambda: gmm.accumulate(map(View(), map(SpeechReader(), utterances))))
     run(f"gmm-gselect --n=30 {out}/{size}.dubm ark:{out}/feats.ark ark:{out}/select")
-    theirs = run(f"gmm-global-acc-stats --gselect=ark:{out}/select {out}/{size}.dubm ark:{out}/feats.ark {out}/stats").cpu
-    run(f"gmm-global-est --remove-low-count-gaussians=false --min-gaussian-occupancy=0 {out}/{size}.dubm {out}/stats {out}/next")
+    theirs = run(
+        f"gmm-global-acc-stats --gselect=ark:{out}/select {out}/{size}.dubm ark:{out}/feats.ark {out}/stats"
+    ).cpu
+    run(
+        f"gmm-global-est --remove-low-count-gaussians=false --min-gaussian-occupancy=0 {out}/{size}.dubm {out}/stats {out}/next"
+    )
     pruned, exact = ml_update(gmm, gmm.accumulate([x]), 0.01), ml_update(gmm, gmm.accumulate([x], 60.0), 0.01)
     assert abs(pruned.logliks(x[::9]).mean() - read_dubm(out / "next").logliks(x[::9]).mean()) < 0.02
     for _ in range(3):
-        pruned, exact = ml_update(pruned, pruned.accumulate([x]), 0.01), ml_update(exact, exact.accumulate([x], 60.0), 0.01)
+        pruned, exact = (
+            ml_update(pruned, pruned.accumulate([x]), 0.01),
+            ml_update(exact, exact.accumulate([x], 60.0), 0.01),
+        )
     gap = abs(exact.logliks(x).mean(dtype=float) - pruned.logliks(x).mean(dtype=float))
-    note = f"{mine / _product_limit(len(x), 81, size):.2f} x the product; {gap:.4f} a frame from exact EM after 4 passes"
+    note = (
+        f"{mine / _product_limit(len(x), 81, size):.2f} x the product; {gap:.4f} a frame from exact EM after 4 passes"
+    )
     row(f"EM pass, {size} x 40, an hour", mine, "Kaldi, stored top 30", theirs, note)
 
 
@@ -123,7 +148,9 @@ def _top_five(bench: Bench, x: np.ndarray, count: int) -> None:
     def ours() -> np.ndarray:
         tables = [adapted.stack(differences[first : first + 200]) for first in range(0, count, 200)]
         selections = (adapted.Selection.best(ubm, batch, 5) for batch in np.split(x, 12))
-        return np.vstack([np.hstack([s.adapted_logliks(t).reshape(30, 1000, -1).mean(1) for t in tables]) for s in selections])
+        return np.vstack(
+            [np.hstack([s.adapted_logliks(t).reshape(30, 1000, -1).mean(1) for t in tables]) for s in selections]
+        )
 
     write_dubm(out / "speaker", models[0])
     select = run(f"gmm-gselect --n=5 {out}/1024.dubm ark:{out}/feats.ark ark:{out}/select").cpu
@@ -160,9 +187,17 @@ def speaker_gmms(bench: Bench) -> None:
     def ours() -> list[Gmm]:
         return [train_gmm(x, 75, 0.01, 10) for x in speakers]
 
-    gap = np.mean([mine.logliks(x).mean() - own.score(x) for mine, own, x in zip(ours(), theirs(), speakers, strict=True)])
+    gap = np.mean(
+        [mine.logliks(x).mean() - own.score(x) for mine, own, x in zip(ours(), theirs(), speakers, strict=True)]
+    )
     assert gap > -0.3, gap
-    row("20 speaker GMMs: codebook and 10 passes", best_of(ours), "scikit-learn", best_of(theirs, 1), f"ours fit {gap:+.2f} a frame")
+    row(
+        "20 speaker GMMs: codebook and 10 passes",
+        best_of(ours),
+        "scikit-learn",
+        best_of(theirs, 1),
+        f"ours fit {gap:+.2f} a frame",
+    )
 
 
 def hmms(bench: Bench) -> None:
@@ -179,7 +214,9 @@ def hmms(bench: Bench) -> None:
         model = GMMHMM(19, 2, covariance_type="diag", n_iter=1, init_params="", implementation="scaling")
         model._init = lambda *arguments: (model._init_covar_priors(), model._fix_priors_shape())  # not its k-means
         model.n_features, model.startprob_, model.transmat_ = 26, np.eye(19)[0], inner.copy()
-        model.weights_, model.means_, model.covars_ = (a.reshape(19, 2, *a.shape[1:]).copy() for a in (gmm.weights, gmm.means, gmm.covariances))
+        model.weights_, model.means_, model.covars_ = (
+            a.reshape(19, 2, *a.shape[1:]).copy() for a in (gmm.weights, gmm.means, gmm.covariances)
+        )
         return model
 
     def baum_welch() -> float:
@@ -191,9 +228,21 @@ def hmms(bench: Bench) -> None:
         return sum(viterbi(network.graph, gmm.logliks(own))[1].sum() for own in utterances)
 
     lengths = [1000] * 60
-    np.testing.assert_allclose([baum_welch(), decode()], [reference().score(x, lengths), reference().decode(x, lengths)[0]], rtol=1e-5)
-    row("Baum-Welch pass, 19 states x 2, an hour", 6 * best_of(baum_welch), "hmmlearn", 6 * best_of(lambda: reference().fit(x, lengths), 1))
-    row("Viterbi, the same model, an hour", 6 * best_of(decode), "hmmlearn", 6 * best_of(lambda: reference().decode(x, lengths), 1))
+    np.testing.assert_allclose(
+        [baum_welch(), decode()], [reference().score(x, lengths), reference().decode(x, lengths)[0]], rtol=1e-5
+    )
+    row(
+        "Baum-Welch pass, 19 states x 2, an hour",
+        6 * best_of(baum_welch),
+        "hmmlearn",
+        6 * best_of(lambda: reference().fit(x, lengths), 1),
+    )
+    row(
+        "Viterbi, the same model, an hour",
+        6 * best_of(decode),
+        "hmmlearn",
+        6 * best_of(lambda: reference().decode(x, lengths), 1),
+    )
 
 
 def localisation(bench: Bench) -> None:

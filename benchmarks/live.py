@@ -42,9 +42,16 @@ def _identify(bench: Bench, trained: Path, count: int) -> None:
     recogniser, theirs = Recogniser(model), [None, None]
     if count == 60 and (bench.resemblyzer or missing("Resemblyzer: give --resemblyzer PYTHON")):
         theirs[0] = min(run(bench.resemblyzer, PEER, "identify", file).cpu for _ in range(3))
-        theirs[1] = float(subprocess.run([bench.resemblyzer, PEER, "rate", file], capture_output=True, check=True).stdout)
+        theirs[1] = float(
+            subprocess.run([bench.resemblyzer, PEER, "rate", file], capture_output=True, check=True).stdout
+        )
     peer = "Resemblyzer" * bool(theirs[0])
-    row(f"farvoice identify, 6 s, {count} speakers", min(run(*FARVOICE, "identify", model, file).cpu for _ in range(3)), peer, theirs[0])
+    row(
+        f"farvoice identify, 6 s, {count} speakers",
+        min(run(*FARVOICE, "identify", model, file).cpu for _ in range(3)),
+        peer,
+        theirs[0],
+    )
     row("The same through the API, warm", best_of(lambda: recogniser.identify(file), 10), peer, theirs[1])
     if count == 1000:
         write_audio(bench.scratch / "new.wav", bench.speech(24), RATE)
@@ -61,9 +68,15 @@ def identify(bench: Bench) -> None:
 def listen(bench: Bench) -> None:
     out, centre = bench.scratch / "listen", np.array([1.5, 0.3, 1.2])
     mics = centre + np.vstack([0.048 * np.eye(3), -0.048 * np.eye(3), np.zeros(3)])
-    write_lines(bench.scratch / "mics.tsv", ["channel x y z", *(f"{n} {x} {y} {z}" for n, (x, y, z) in enumerate(mics))])
-    run(ROOT / "run.sh", "--experiment", "areas", "--mics", bench.scratch / "mics.tsv", "--stop-stage", 5, "--work", out)
-    room = Reverberator(image_response(np.array([3, 3.45, 2.6]), np.array([2.1, 2, 1.2]), mics, 0.7, 0.2, RATE, "lehmann"))
+    write_lines(
+        bench.scratch / "mics.tsv", ["channel x y z", *(f"{n} {x} {y} {z}" for n, (x, y, z) in enumerate(mics))]
+    )
+    run(
+        ROOT / "run.sh", "--experiment", "areas", "--mics", bench.scratch / "mics.tsv", "--stop-stage", 5, "--work", out
+    )
+    room = Reverberator(
+        image_response(np.array([3, 3.45, 2.6]), np.array([2.1, 2, 1.2]), mics, 0.7, 0.2, RATE, "lehmann")
+    )
     models = {"array": out / "exp/models/array", "robust": _robust(bench) / "exp/models/robust"}
     write_audio(out / "stream.wav", 5 * room(Source(bench.speech(600))), RATE)
     for name, model in models.items():
@@ -88,7 +101,9 @@ def fusion(bench: Bench) -> None:
         options = ["--test", test, "--test-rooms", bench.rooms, "--write-audio", "true"]
         data = _robust(bench, *options) / "data/robust"
         sources = {vectors / "enroll": data / "enroll", vectors / test.name / "asis": data / "test" / test.name}
-        sources |= {vectors / test.name / own.parent.name: own.parent for own in data.glob(f"feats/test/{test.name}/*/wav.scp")}
+        sources |= {
+            vectors / test.name / own.parent.name: own.parent for own in data.glob(f"feats/test/{test.name}/*/wav.scp")
+        }
         for out, source in sources.items():
             if not (out / "xvector.scp").exists():
                 _embed(bench, source, out)

@@ -18,9 +18,7 @@ import scale
 from harness import Bench
 
 GROUPS = {
-    function.__name__: function
-    for module in (kernels, commands, recipe, live, scale)
-    for function in module.BENCHMARKS
+    function.__name__: function for module in (kernels, commands, recipe, live, scale) for function in module.BENCHMARKS
 }
 
 

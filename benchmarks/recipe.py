@@ -43,23 +43,38 @@ def _kaldi_rooms(bench: Bench, work: Path) -> dict[str, float]:
 
     ubm, speech, some = work / "exp/rooms/ubm/final.dubm", f"ark:{out}/speech.ark", _frames(clean, "utt2num_speech")
     run(f"select-voiced-frames scp:{clean[0]}/feats.scp scp:{clean[0]}/vad.scp {speech}")
-    start = run(f"gmm-global-init-from-feats --num-gauss={len(read_dubm(ubm))} --num-gauss-init=4 --num-iters=6 {speech} {out}/start").cpu
+    start = run(
+        f"gmm-global-init-from-feats --num-gauss={len(read_dubm(ubm))} --num-gauss-init=4 --num-iters=6 {speech} {out}/start"
+    ).cpu
     select = run(f"gmm-gselect --n=30 {ubm} {speech} ark:{out}/select").cpu / some
     accumulate = run(f"gmm-global-acc-stats --gselect=ark:{out}/select {ubm} {speech} {out}/stats").cpu / some
     best = run(f"gmm-gselect --n=5 {ubm} {speech} ark:{out}/select").cpu / some
-    each = min(run(f"gmm-global-get-frame-likes --average --gselect=ark:{out}/select {ubm} {speech} ark:/dev/null").cpu for _ in range(3)) / some
+    each = (
+        min(
+            run(f"gmm-global-get-frame-likes --average --gselect=ark:{out}/select {ubm} {speech} ark:/dev/null").cpu
+            for _ in range(3)
+        )
+        / some
+    )
     in_rooms, speakers = _frames(rooms, "utt2num_speech"), len((clean[0] / "spk2utt").read_text().splitlines())
     return {
         "responses": len(rooms) * best_of(lambda: pyroom_response(*response), 1),
-        "features": per_frame["clean"] * _frames(dry, "utt2num_frames") + per_frame["played"] * _frames(wet, "utt2num_frames"),
-        "UBMs": start * (1 + len(rooms) // 6) + (some + in_rooms) * (select + 5 * accumulate),
+        "features": per_frame["clean"] * _frames(dry, "utt2num_frames")
+        + per_frame["played"] * _frames(wet, "utt2num_frames"),
+        "UBMs": start * (1 + len(rooms) // 6) + (some + in_rooms) * (select + 3 * accumulate),
         "statistics for MAP": (some + 3 * in_rooms) * accumulate,
         "scores": _frames(tests, "utt2num_speech") * (4 * best + (6 + speakers * (1 + 6 + 2)) * each),
     }
 
 
 def rooms(bench: Bench) -> None:
-    data = ["--enroll", bench.enroll, *(word for test in bench.tests for word in ("--test", test)), "--test-rooms", bench.rooms]
+    data = [
+        "--enroll",
+        bench.enroll,
+        *(word for test in bench.tests for word in ("--test", test)),
+        "--test-rooms",
+        bench.rooms,
+    ]
     command = [ROOT / "run.sh", "--config", "conf/rooms.conf", *data]
     two, one = (run(*command, "--nj", jobs, "--work", bench.fresh("rooms")) for jobs in (2, 1))
     row("Rooms experiment, wall: two cores", two.wall, "one core", one.wall, f"largest process {two.megabytes:.0f} MB")
@@ -75,7 +90,10 @@ def toy(bench: Bench) -> None:
     warm = run(ROOT / "run.sh", "--work", bench.fresh("toy-run"))
     row("./run.sh on the toy corpus, wall", warm.wall, note=f"{cold.wall:.0f} with first-use compilation")
     for name in ("rooms", "hybrid", "areas", "robust"):
-        row(f"Its {name} experiment alone", run(ROOT / "run.sh", "--experiment", name, "--nj", 1, "--work", bench.fresh("toy-run")).cpu)
+        row(
+            f"Its {name} experiment alone",
+            run(ROOT / "run.sh", "--experiment", name, "--nj", 1, "--work", bench.fresh("toy-run")).cpu,
+        )
 
 
 def slurm(bench: Bench) -> None:
@@ -83,7 +101,11 @@ def slurm(bench: Bench) -> None:
         command = [ROOT / "run.sh", "--experiment", "rooms", "--num-rooms", 1, "--nj", 2]
         there, here = (run(*command, "--cmd", cmd, "--work", bench.fresh(cmd)) for cmd in ("slurm", "run"))
         arrays = len(list((bench.scratch / "slurm").rglob("*.1.log")))
-        row("A toy experiment on Slurm, wall", there.wall, note=f"{(there.wall - here.wall) / arrays:.1f} s more for each of {arrays} arrays")
+        row(
+            "A toy experiment on Slurm, wall",
+            there.wall,
+            note=f"{(there.wall - here.wall) / arrays:.1f} s more for each of {arrays} arrays",
+        )
 
 
 BENCHMARKS = [rooms, toy, slurm]

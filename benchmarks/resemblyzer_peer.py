@@ -21,7 +21,10 @@ def embed(path: str) -> np.ndarray:
 if sys.argv[1] == "embed":
     import kaldiio
 
-    with open(sys.argv[2]) as listed, kaldiio.WriteHelper(f"ark,scp:{sys.argv[3]}/xvector.ark,{sys.argv[3]}/xvector.scp") as write:
+    with (
+        open(sys.argv[2]) as listed,
+        kaldiio.WriteHelper(f"ark,scp:{sys.argv[3]}/xvector.ark,{sys.argv[3]}/xvector.scp") as write,
+    ):
         for key, path in map(str.split, listed):
             write(key, embed(path))
 else:

@@ -16,18 +16,36 @@ def _run(bench: Bench, hours: int, speakers: int, sparse: bool = False) -> None:
         keys = [f"s{number % speakers:04d}-{name}{number}" for number in range(count)]
         write_lines(out / name / "wav.scp", (f"{key} {audio}/{n % _FILES}.wav" for n, key in enumerate(keys)))
         write_lines(out / name / "utt2spk", (f"{key} {key[:5]}" for key in keys))
-    write_lines(out / "trials", (f"s{(n + 97 * k) % speakers:04d} {key}" for n, key in enumerate(keys) for k in range(10)))
+    write_lines(
+        out / "trials", (f"s{(n + 97 * k) % speakers:04d} {key}" for n, key in enumerate(keys) for k in range(10))
+    )
     steps = {
-        "features": [("make_features", "--config", ROOT / "conf/rooms.conf", out / n, out / f"{n}-feats") for n in ("enroll", "test")],
-        "UBM": [("train_ubm", "--num-gauss", 512, "--ubm-passes", 2, out / "ubm", out / "enroll-feats")],
+        "features": [
+            ("make_features", "--config", ROOT / "conf/rooms.conf", out / n, out / f"{n}-feats")
+            for n in ("enroll", "test")
+        ],
+        "UBM": [("train_ubm", "--num-gauss", 512, out / "ubm", out / "enroll-feats")],
         "enrol": [
             ("make_ubm_system", "baseline", out / "ubm/final.dubm", out / "enroll-feats", out / "system"),
             ("enroll", out / "system", out / "enroll-feats", out / "speakers"),
         ],
-        "score": [("score", *["--trials", out / "trials"] * sparse, out / "speakers", out / "test-feats", "test", out / "scores")],
+        "score": [
+            (
+                "score",
+                *["--trials", out / "trials"] * sparse,
+                out / "speakers",
+                out / "test-feats",
+                "test",
+                out / "scores",
+            )
+        ],
     }
-    used = {name: [run(ROOT / f"steps/{step}.sh", "--nj", 1, *words) for step, *words in own] for name, own in steps.items()}
-    note = "; ".join(f"{name} {sum(u.cpu for u in own):.0f} s, {max(u.megabytes for u in own):.0f} MB" for name, own in used.items())
+    used = {
+        name: [run(ROOT / f"steps/{step}.sh", "--nj", 1, *words) for step, *words in own] for name, own in steps.items()
+    }
+    note = "; ".join(
+        f"{name} {sum(u.cpu for u in own):.0f} s, {max(u.megabytes for u in own):.0f} MB" for name, own in used.items()
+    )
     disk = sum(path.stat().st_size for path in out.rglob("*") if path.is_file()) / 1e9
     work = f"{hours} h, {speakers} speakers{', sparse trials' * sparse}"
     row(work, sum(usage.cpu for own in used.values() for usage in own), note=f"{note}; {disk:.1f} GB on disk")

@@ -12,10 +12,8 @@ if [ -z "$enroll" ]; then
   background=("$work/data/toy/background")
   test=("$work/data/toy/test")
   test_names=("toy-$test_conditions")
-  lexicon=$work/data/toy/lexicon.txt
-  test_rooms=${test_rooms:-$FARVOICE_RECIPE/conf/toy-rooms.tsv}
-  ask override --lexicon "$lexicon" --test-rooms "$test_rooms" \
-    --impostor-tests 14 --calibration-seconds 25 --training-minutes 3
+  ask default --lexicon "$work/data/toy/lexicon.txt" --test-rooms "$FARVOICE_RECIPE/conf/toy-rooms.tsv" \
+    --impostor-tests 14 --calibration-seconds 15 --training-minutes 3 --num-rooms 3 --unit-gauss 2 --flat-passes 5
 fi
 
 # The set that background models are trained on. Without other people's speech, it is the enrolment.
@@ -51,7 +49,7 @@ make_test_conditions() {
     if [ -n "$positions" ]; then fail "--positions needs --test-conditions areas"; fi
     step make_test_rooms "$exp/conditions"
   else
-    if [ -n "$test_rooms" ] && ! $toy; then fail "--test-rooms needs --test-conditions rooms"; fi
+    if [ -n "$test_rooms" ]; then fail "--test-rooms needs --test-conditions rooms"; fi
     step make_areas "$exp/conditions"
     if [ -n "$calibration" ]; then step check_recordings "$exp/conditions" "$data/calibration"; fi
     for_each_test check_test

@@ -10,6 +10,7 @@ from farvoice.kaldi.datadir import write_data_dir
 
 def pytest_addoption(parser):
     parser.addoption("--fuzz", type=int, default=400, help="mutated files tried on each parser")
+    parser.addoption("--install", action="store_true", help="also test installation, which downloads packages")
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def kaldi(command):
 def rooms_arguments(corpus, work, *more):
     """A small rooms experiment."""
     data = ["--enroll", corpus / "enroll", "--test", corpus / "test", "--test-rooms", corpus / "rooms.tsv"]
-    return ["--config", "conf/rooms.conf", "--num-rooms", 2, "--ubm-passes", 2, "--nj", 1, *data, "--work", work, *more]
+    return ["--config", "conf/rooms.conf", "--num-rooms", 2, "--nj", 1, *data, "--work", work, *more]
 
 
 def read_results(work):

@@ -116,7 +116,7 @@ def test_sbatchs_own_refusal_is_shown(tmp_path):
 @pytest.mark.parametrize("cmd", ["site", pytest.param("slurm", marks=needs_slurm)], indirect=True)
 def test_any_runner_gives_the_same_scores(cmd, corpus, tmp_path):
     small = ["--config", "conf/rooms.conf", "--enroll", corpus / "enroll", "--test", corpus / "test", "--stop-stage", 6]
-    small += ["--num-rooms", 1, "--num-gauss", 4, "--ubm-passes", 1]
+    small += ["--num-rooms", 1, "--num-gauss", 4]
     script("run.sh", *small, "--work", tmp_path / "here", "--nj", 1)
     script("run.sh", *small, "--work", tmp_path / "there JOB", "--nj", 2, "--cmd", cmd)
     assert_same_scores(all_scores(tmp_path / "there JOB"), all_scores(tmp_path / "here"))

@@ -71,5 +71,7 @@ class Degradation:
         heard = scipy.fft.irfft(spectrum, size)[: len(samples)]
         if rng.random() < self.noise:
             noise = _noise(size, size / rate, rng)[: len(heard)]
-            heard += noise * np.float32(np.linalg.norm(heard) / np.linalg.norm(noise) * 10 ** (-rng.uniform(5, 30) / 20))
+            heard += noise * np.float32(
+                np.linalg.norm(heard) / np.linalg.norm(noise) * 10 ** (-rng.uniform(5, 30) / 20)
+            )
         return heard

@@ -82,7 +82,9 @@ def speak(prompt: Prompt, units: dict[str, list[str]], seed: int) -> np.ndarray:
     voicing, friction = tracks[:, 3:].repeat(_HOP, 0).T
     excitation = voicing * pulses + (friction + 0.1 * voicing) * day.standard_normal(len(time))
     formants = np.column_stack([tracks[:, :3], np.tile(upper, (len(tracks), 1))])[..., None] * tract
-    envelope = (1 / (1 + 1j * (hertz - formants) / (35 + 0.025 * formants))).sum(1) * colour
+    detuning = ((hertz - formants) / (35 + 0.025 * formants)).astype(np.float32)
+    resonance = 1 / (1 + detuning**2)
+    envelope = (resonance.sum(1) - 1j * (detuning * resonance).sum(1)) * colour
     blocks = scipy.fft.irfft(scipy.fft.rfft(excitation.reshape(-1, _HOP), 4 * _HOP) * envelope).reshape(-1, 4, _HOP)
     speech = np.sum([np.roll(blocks[:, delay], delay, 0) for delay in range(4)], 0).ravel()
     return (0.05 * speech / speech.std() + 4e-4 * day.standard_normal(len(speech))).astype(np.float32)

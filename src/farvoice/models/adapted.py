@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farvoice.errors import FarvoiceError
 from farvoice.models import kernels
 from farvoice.models.gmm import Gmm, moments
 
@@ -55,19 +56,17 @@ class Selection:
 
     def adapted_logliks(self, table: np.ndarray) -> np.ndarray:
         """(mixtures, models) for a table from `stack`. Pairs are grouped by Gaussian, each group one product."""
+        if len(self.gaussians) and (
+            self.gaussians.max() >= len(table) or table.shape[1] > 2 * self.centred.shape[1] + 2
+        ):
+            raise FarvoiceError("the speakers' models do not fit the background model")
         out = np.empty((len(self.starts) - 1, table.shape[2]), np.float32)
         step = max(1, _PAIRS * len(out) // max(len(self.frames), 1))  # mixtures
         for first in range(0, len(out), step):
             starts = self.starts[first : first + step + 1]
             pairs = slice(starts[0], starts[-1])
             gaussians, frames = self.gaussians[pairs], self.frames[pairs]
-            order = np.argsort(gaussians.astype(np.uint16 if len(table) <= 1 << 16 else int), kind="stable")
-            source = moments(self.centred[frames[0] : frames[-1] + 1])[:, : table.shape[1] - 1]
-            rows = np.empty((len(order), table.shape[1]), np.float32)
-            rows[:, :-1], rows[:, -1] = source[frames[order] - frames[0]], self.logliks[pairs][order]
-            edges = np.concatenate([[0], np.cumsum(np.bincount(gaussians, minlength=len(table)))])
-            values, places = np.empty((len(order), table.shape[2]), np.float32), np.empty_like(order)
-            kernels.multiply_grouped(rows, edges, table, values)
-            places[order] = np.arange(len(order))
+            source = moments(self.centred[frames[0] : frames[-1] + 1])
+            values, places = kernels.multiply_pairs(source, frames - frames[0], gaussians, self.logliks[pairs], table)
             out[first : first + step] = kernels.mix(values, places, starts - starts[0])
         return out

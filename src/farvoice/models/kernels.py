@@ -138,7 +138,9 @@ def select_best(logliks: np.ndarray, width: int, indices: np.ndarray, values: np
 def add_occupied(
     logliks: np.ndarray,
     mixed: np.ndarray,
-    starts: np.ndarray, rows: np.ndarray, occupancy: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    occupancy: np.ndarray,
     moments: np.ndarray,
     sums: np.ndarray,
 ) -> None:
@@ -159,11 +161,30 @@ def add_occupied(
 
 
 @kernel
-def multiply_grouped(rows: np.ndarray, edges: np.ndarray, tables: np.ndarray, out: np.ndarray) -> None:
-    """out[a:b] = rows[a:b] @ tables[k], where a and b are edges k and k + 1."""
+def multiply_pairs(
+    moments: np.ndarray, frames: np.ndarray, gaussians: np.ndarray, logliks: np.ndarray, tables: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's [first moments of its frame, log-likelihood] times its Gaussian's table, as one product a Gaussian.
+
+    Returns the products in order of Gaussian, and each pair's row among them.
+    """
+    edges = np.zeros(len(tables) + 2, np.int64)
+    for gaussian in gaussians:
+        edges[gaussian + 2] += 1
+    edges, width = np.cumsum(edges), tables.shape[1] - 1
+    rows, places = np.empty((len(frames), width + 1), F), np.empty(len(frames), np.int64)
+    for pair in range(len(frames)):
+        places[pair] = edges[gaussians[pair] + 1]
+        edges[gaussians[pair] + 1] += 1
+        row, moment = rows[places[pair]], moments[frames[pair]]
+        for p in range(width):
+            row[p] = moment[p]
+        row[width] = logliks[pair]
+    values = np.empty((len(frames), tables.shape[2]), F)
     for k in range(len(tables)):
         if edges[k + 1] > edges[k]:
-            np.dot(rows[edges[k] : edges[k + 1]], tables[k], out[edges[k] : edges[k + 1]])
+            np.dot(rows[edges[k] : edges[k + 1]], tables[k], values[edges[k] : edges[k + 1]])
+    return values, places
 
 
 @kernel

@@ -105,9 +105,9 @@ class _Session:
         values |= {"test_names": tuple(map(_test_name, values["test"])), "num_experiments": len(self._experiments)}
         return "\n".join(_assignment(name, value) for name, value in values.items())
 
-    def override(self, *arguments: str) -> str:
-        """Change the selected experiment's options for the steps that follow."""
-        self._settings = self._settings | catalogue().split(arguments)[0]
+    def default(self, *arguments: str) -> str:
+        """Give values to options that the selected experiment has not set, for the steps that follow."""
+        self._settings = catalogue().split(arguments)[0] | self._settings
         return "true"
 
     def stage(self, number: str, title: str, cmd: str) -> str:

@@ -1,6 +1,6 @@
 """Train a diagonal universal background model on the speech frames of feature directories, into OUT/final.dubm.
 
-The mixture grows by splitting, on a share of the utterances, and then takes full EM passes.
+The mixture grows by splitting. Early EM passes see only as many utterances as they need, and the last see all.
 
 --init FILE   go on from this Kaldi diagonal GMM
 --stream N    use only the front end's stream N, counted from 0
@@ -22,7 +22,7 @@ from farvoice.steps.common.feature_dirs import FeatureDir, all_utterances, costs
 from farvoice.steps.common.settings import SeedOptions
 from farvoice.steps.common.statistics import View, accumulate_job, pooled_gaussian, total
 
-_GROWTH, _GROWTH_PASSES = 4, 3
+_LEAST_UTTERANCES = 60
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,17 @@ class UbmOptions(Options):
 
     num_gauss: int = option(0, "Gaussians; 0 sizes the model to the data", 0, MAX_GAUSSIANS)
     max_gauss: int = option(1024, "the most Gaussians that sizing to the data gives", 1, MAX_GAUSSIANS)
-    ubm_passes: int = option(5, "EM passes over all the data, at the full size", 1, 1000)
+    ubm_passes: int = option(1, "the last EM passes, which see all the data however much there is", 1, 1000)
     ubm_beam: float = option(BEAM, "posteriors this many nats below a frame's best are pruned; 60 is exact", 1, 60)
     ubm_floor: float = option(0.001, "variance floor, as a share of the data's variance", 1e-8, 1)
+
+    def schedule(self, start: int, size: int) -> list[tuple[int, int | None]]:
+        """For each pass: the Gaussians, and the frames that are enough for it; None is all."""
+        passes: list[tuple[int, int | None]] = []
+        while start < size:
+            start = min(size, 4 * start)
+            passes += [(start, max(30_000, 150 * start))] * 3
+        return [*passes, *[(size, max(30_000, 300 * size))] * 4, *[(size, None)] * self.ubm_passes]
 
     def size(self, frames: float, speakers: int) -> int:
         """Among few speakers, spare Gaussians model the speakers themselves and spoil the ratio."""
@@ -64,12 +72,9 @@ def run(
     if frames < 2 * size:
         raise FarvoiceError(f"{data[0]}: {frames} speech frames cannot train {size} Gaussians; lower --num-gauss")
 
-    schedule, history = [], ["pass\tgaussians\tframes\tloglik"]  # (Gaussians, one utterance in how many) for each pass
-    grown = len(gmm)
-    while grown < size:
-        grown = min(size, grown * _GROWTH)
-        schedule += [(grown, max(1, min(frames // max(30_000, 150 * grown), len(utterances) // 60)))] * _GROWTH_PASSES
-    for number, (gaussians, stride) in enumerate(schedule + [(size, 1)] * ubm.ubm_passes, 1):
+    history = ["pass\tgaussians\tframes\tloglik"]
+    for number, (gaussians, wanted) in enumerate(ubm.schedule(len(gmm), size), 1):
+        stride = max(1, min(frames // wanted, len(utterances) // _LEAST_UTTERANCES)) if wanted else 1
         gmm = split(gmm, gaussians, 0.2, rng) if gaussians > len(gmm) else gmm
         stats = total(
             runner.map(f"acc.{number}", accumulate_job, parts, gmm=gmm, beam=ubm.ubm_beam, stride=stride, view=view)
