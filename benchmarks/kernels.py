@@ -148,9 +148,7 @@ def _top_five(bench: Bench, x: np.ndarray, count: int) -> None:
     def ours() -> np.ndarray:
         tables = [adapted.stack(differences[first : first + 200]) for first in range(0, count, 200)]
         selections = (adapted.Selection.best(ubm, batch, 5) for batch in np.split(x, 12))
-        return np.vstack(
-            [np.hstack([s.adapted_logliks(t).reshape(30, 1000, -1).mean(1) for t in tables]) for s in selections]
-        )
+        return np.vstack([np.hstack([s.adapted_means(t, np.full(30, 1000)) for t in tables]) for s in selections])
 
     write_dubm(out / "speaker", models[0])
     select = run(f"gmm-gselect --n=5 {out}/1024.dubm ark:{out}/feats.ark ark:{out}/select").cpu

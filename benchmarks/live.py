@@ -3,15 +3,18 @@
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from harness import RATE, ROOT, Bench, best_of, missing, row, run
 
+import farvoice
 from farvoice import Recogniser
 from farvoice.acoustics.images import image_response
-from farvoice.acoustics.signals import Reverberator, Source
+from farvoice.acoustics.signals import Reverberator, Source, resample
+from farvoice.corpora.recordings import read_recordings
 from farvoice.files import write_lines
 from farvoice.kaldi.audio import read_utterances, write_audio
 from farvoice.kaldi.datadir import read_data_dir
@@ -84,6 +87,43 @@ def listen(bench: Bench) -> None:
         row(f"farvoice listen, 10 min, 7 channels, {name}", used.cpu, "real time", 600, f"{used.megabytes:.0f} MB")
 
 
+def listening_error(bench: Bench) -> None:
+    """Not a timing: the first test set as one stream, in a random order, with a second of quiet between utterances."""
+    recogniser, rng = Recogniser(_robust(bench) / "exp/models/robust"), np.random.default_rng(0)
+    utterances = [
+        (u.speaker, resample(x[:, 0], rate, RATE))
+        for u, x, rate in read_utterances(read_recordings(bench.tests[0], []))
+    ]
+    speakers, clips = zip(*(utterances[at] for at in rng.permutation(len(utterances))), strict=True)
+    ends = np.cumsum([len(clip) + RATE for clip in clips])
+    dry = np.concatenate([np.pad(clip, (RATE // 2, RATE // 2)) for clip in clips])
+    response = image_response(
+        np.array([6, 5, 3.0]), np.array([1.5, 2, 1.5]), np.array([[4, 3, 1.2]]), 0.85, 0.6, RATE, "lehmann"
+    )
+    for name, signal in (
+        ("as given", dry),
+        ("in a room", Reverberator(response / np.linalg.norm(response))(Source(dry))[:, 0]),
+    ):
+        signal = signal + rng.standard_normal(len(signal), np.float32) * np.float32(1e-4)
+        parts = np.split(signal, ends[:-1])
+        offline = [
+            recogniser.identify((part[RATE // 2 : -RATE // 2], RATE), false_alarm=None).speaker for part in parts
+        ]
+        events = [
+            (np.searchsorted(ends, (e.start + e.end) / 2 * RATE), e)
+            for e in farvoice.listen(recogniser, parts, RATE)
+            if e.final
+        ]
+        last = {at: event.best for at, event in events}
+        errors = [
+            100 * np.mean([found[at] != speaker for at, speaker in enumerate(speakers)])
+            for found in (offline, defaultdict(str, last))
+        ]
+        every = 100 * np.mean([event.best != speakers[at] for at, event in events])
+        note = f"offline {errors[0]:.1f}; all {len(events)} final lines {every:.1f}; delay {max(e.decided - e.end for _, e in events):.2f} s"
+        row(f"Error in percent of listen's last line for each utterance, {name}", errors[1], note=note)
+
+
 def _embed(bench: Bench, data: Path, out: Path) -> None:
     wavs, lines = bench.fresh("wavs"), []
     out.mkdir(parents=True, exist_ok=True)
@@ -110,4 +150,4 @@ def fusion(bench: Bench) -> None:
         print("\n" + (_robust(bench, *options, "--embeddings", vectors) / "exp/report/summary.txt").read_text())
 
 
-BENCHMARKS = [identify, listen, fusion]
+BENCHMARKS = [identify, listen, listening_error, fusion]

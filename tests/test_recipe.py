@@ -121,6 +121,7 @@ def test_bad_input_leaves_earlier_results_whole(corpus, tmp_path):
         (["--num-gaus", 3], "did you mean --num-gauss"),
         (["--num-gauss", 10**6], "at most 16384"),
         (["--test", corpus / "audio/test"], "two --test sets"),
+        (["--site", corpus / "background"], "--site is for the robust experiment"),
         (["--test", tmp_path / "nowhere"], "no such file"),
     ]:
         assert message in refusal("run.sh", *rooms_arguments(corpus, tmp_path, *more))

@@ -41,7 +41,10 @@ class GridOptions(Options):
             raise FarvoiceError("--grid takes two numbers, and --room-size three")
 
     def layout(self, mics: np.ndarray | None) -> Layout:
-        """The grid is centred, at a seated talker's height. The default array is a T of 20 cm arms on the near wall."""
+        """The grid is centred, at a seated talker's height.
+
+        The default array is a T of 20 cm arms high on the near wall: looking down, it tells near areas from far.
+        """
         size = np.array(self.room_size)
         height = min(1.2, size[2] / 2)
         x, y = (
@@ -50,7 +53,9 @@ class GridOptions(Options):
         )
         places = np.array([(across, away, height) for away, across in itertools.product(y, x)])
         if mics is None:
-            mics = np.array([size[0] / 2, 0.1, height]) + 0.2 * np.array([[0, 0, 0], [-1, 0, 0], [1, 0, 0], [0, 0, 1]])
+            mics = np.array([size[0] / 2, 0.1, size[2] - 0.4]) + 0.2 * np.array(
+                [[0, 0, 0], [-1, 0, 0], [1, 0, 0], [0, 0, 1]]
+            )
         return Layout([str(number + 1) for number in range(len(places))], places, mics)
 
     def room(self, layout: Layout, source: np.ndarray) -> Room:

@@ -53,7 +53,9 @@ def _columns(path: Path, widths: tuple[int, ...]) -> tuple[list[list[str]], np.n
     if len(wrong):
         expected = width if width in widths else widths[0]
         raise FarvoiceError(f"{path}:{wrong[0]}: expected {expected} fields, found {counts[wrong[0] - 1]}")
-    header = len(lines) > 1 and all(_HEADING.fullmatch(w) and w.lower() not in _LABELS for w in words[:width])
+    header = (
+        width == 3 and len(lines) > 1 and all(_HEADING.fullmatch(w) and w.lower() not in _LABELS for w in words[:width])
+    )
     return [words[width * header + column :: width] for column in range(width)], lines[int(header) :]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from farvoice.acoustics.signals import Player
 from farvoice.errors import FarvoiceError, naming
 from farvoice.features.voicing import sounds_like_speech
-from farvoice.kaldi.audio import RATES, read_audio
+from farvoice.kaldi.audio import MAX_CHANNELS, RATES, read_audio
 from farvoice.live.gallery import Gallery
 from farvoice.live.impostors import MOST_SPEAKERS, Recording, fit_thresholds, impostor_scores
 from farvoice.live.store import ModelDir, check_name
@@ -50,7 +50,7 @@ def load(audio: Audio) -> Recording:
         raise FarvoiceError(
             "audio must be a file, or finite samples (frames or frames x channels) and their rate in Hz"
         )
-    if samples.ndim == 2 and samples.shape[1] > max(len(samples), 8):
+    if samples.ndim == 2 and not 1 <= samples.shape[1] <= MAX_CHANNELS:
         raise FarvoiceError(f"samples must be frames x channels, not {samples.shape}")
     return (samples[:, None] if samples.ndim == 1 else samples).astype(np.float32), int(rate)
 

@@ -144,4 +144,3 @@ class ModelDir:
             ]:
                 leftover.unlink()
             yield
-            os.sync()

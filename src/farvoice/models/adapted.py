@@ -1,6 +1,6 @@
 """Scoring many models that were adapted from one UBM, on the UBM's best Gaussians for each frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.models import kernels
 from farvoice.models.gmm import Gmm, moments
 
-_PAIRS = 1 << 15  # (frame, Gaussian) pairs multiplied at once
+_PAIRS_PER_GAUSSIAN = 24  # multiplied at once, on average: fewer waste the product, and more the cache
 
 
 def difference(ubm: Gmm, adapted: Gmm) -> np.ndarray:
@@ -46,27 +46,46 @@ class Selection:
     @classmethod
     def best(cls, ubm: Gmm, x: np.ndarray, count: int) -> "Selection":
         """Each frame's `count` best Gaussians; 0 for all."""
-        indices, values = ubm.best(x, count or len(ubm))
-        frames = np.arange(len(x)).repeat(indices.shape[1])
-        return cls(x - ubm.origin, frames, indices.ravel(), values.ravel(), np.arange(len(x) + 1) * indices.shape[1])
+        x, count = x.reshape(len(x), x.shape[1] or ubm.dim), min(count or len(ubm), len(ubm))
+        if count < len(ubm):
+            indices, values = ubm.best(x, count)
+        else:
+            indices, values = np.tile(np.arange(count), len(x)), ubm.evaluate(x).logliks.T
+        return cls(
+            x - ubm.origin,
+            np.arange(len(x)).repeat(count),
+            indices.ravel(),
+            values.ravel(),
+            np.arange(len(x) + 1) * count,
+        )
 
     def ubm_logliks(self) -> np.ndarray:
         """(mixtures,)"""
         return kernels.mix(self.logliks[:, None], np.arange(len(self.logliks)), self.starts)[:, 0]
 
-    def adapted_logliks(self, table: np.ndarray) -> np.ndarray:
-        """(mixtures, models) for a table from `stack`. Pairs are grouped by Gaussian, each group one product."""
-        if len(self.gaussians) and (
-            self.gaussians.max() >= len(table) or table.shape[1] > 2 * self.centred.shape[1] + 2
-        ):
+    def _adapted(self, table: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """A few mixtures at a time: the first one's index, and log-likelihoods (mixtures, models)."""
+        if self.gaussians.max(initial=0) >= len(table) or table.shape[1] > 2 * self.centred.shape[1] + 2:
             raise FarvoiceError("the speakers' models do not fit the background model")
-        out = np.empty((len(self.starts) - 1, table.shape[2]), np.float32)
-        step = max(1, _PAIRS * len(out) // max(len(self.frames), 1))  # mixtures
-        for first in range(0, len(out), step):
+        count = len(self.starts) - 1
+        step = max(1, max(_PAIRS_PER_GAUSSIAN * len(table), 4096) * count // max(len(self.frames), 1))
+        for first in range(0, count, step):
             starts = self.starts[first : first + step + 1]
             pairs = slice(starts[0], starts[-1])
-            gaussians, frames = self.gaussians[pairs], self.frames[pairs]
+            frames = self.frames[pairs]
             source = moments(self.centred[frames[0] : frames[-1] + 1])
-            values, places = kernels.multiply_pairs(source, frames - frames[0], gaussians, self.logliks[pairs], table)
-            out[first : first + step] = kernels.mix(values, places, starts - starts[0])
-        return out
+            values, places = kernels.multiply_pairs(
+                source, frames - frames[0], self.gaussians[pairs], self.logliks[pairs], table
+            )
+            yield first, kernels.mix(values, places, starts - starts[0])
+
+    def adapted_logliks(self, table: np.ndarray) -> np.ndarray:
+        """(mixtures, models) for a table from `stack`."""
+        return np.concatenate([np.empty((0, table.shape[2]), np.float32), *(own for _, own in self._adapted(table))])
+
+    def adapted_means(self, table: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """(len(counts), models): the means over runs of so many mixtures, without ever holding them all."""
+        sums, owners = np.zeros((len(counts), table.shape[2])), np.arange(len(counts)).repeat(counts)
+        for first, logliks in self._adapted(table):
+            kernels.add_rows(sums, owners[first:], logliks)
+        return sums / np.maximum(counts, 1)[:, None]

@@ -215,3 +215,12 @@ def move_to_centroids(x: np.ndarray, nearest: np.ndarray, codebook: np.ndarray) 
         for i in range(len(frame)):
             codeword[i] += step * (frame[i] - codeword[i])
     return counts
+
+
+@kernel
+def add_rows(sums: np.ndarray, owners: np.ndarray, rows: np.ndarray) -> None:
+    """sums[owners[i]] += rows[i]"""
+    for i in range(len(rows)):
+        target, row = sums[owners[i]], rows[i]
+        for column in range(len(row)):
+            target[column] += row[column]

@@ -29,7 +29,10 @@ class RunOptions(Options):
 
 @dataclass(frozen=True)
 class WiringOptions(Options):
-    """Choices that the scripts in local/ act on."""
+    """Choices that the scripts in local/ act on.
+
+    Help that starts with an experiment's name and a colon ties the option to that experiment.
+    """
 
     site: Path | None = option(
         None, "robust: unlabelled speech of other people in the room; played through --test-rooms, if any"
@@ -82,7 +85,8 @@ def read_config(path: Path) -> dict[str, Any]:
 def with_preset(values: dict[str, Any]) -> dict[str, Any]:
     """`values` over the preset of their experiment."""
     name = values.get("experiment", RunOptions.experiment)
-    if not (recipe_directory() / "local" / f"{name}.sh").is_file():
-        raise FarvoiceError(f"--experiment {name}: there is no local/{name}.sh")
+    wiring = recipe_directory() / "local" / f"{name}.sh"
+    if not wiring.is_file() or "score_tests()" not in wiring.read_text("utf-8"):
+        raise FarvoiceError(f"--experiment {name}: there is no local/{name}.sh that wires an experiment")
     preset = recipe_directory() / "conf" / f"{name}.conf"
     return (read_config(preset) if preset.is_file() else {}) | values

@@ -9,19 +9,27 @@ import shlex
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from farvoice.errors import FarvoiceError, naming
 from farvoice.files import locked
 from farvoice.jobs.outputs import read_stamp
-from farvoice.options import Parser, build, show
-from farvoice.recipe.config import RunOptions, catalogue, locate_front_end, read_config, with_preset
+from farvoice.options import Catalogue, Parser, build, flag, show
+from farvoice.recipe.config import (
+    LAST_STAGE,
+    RunOptions,
+    WiringOptions,
+    catalogue,
+    locate_front_end,
+    read_config,
+    with_preset,
+)
 from farvoice.recipe.install import recipe_directory
 from farvoice.recipe.steps import Step
 
-_TOY_PRESETS = ("rooms", "hybrid", "areas", "robust")
+_EXPERIMENTS = ("rooms", "hybrid", "areas", "robust")
 _ABOUT = """Speaker identification and verification across a reverberant room, in eight stages.
 
 With no data, every experiment runs on a toy corpus. With data and no --config, the best system runs.
@@ -50,17 +58,20 @@ def _check(run: RunOptions) -> None:
         raise FarvoiceError(f"the toy run would replace the run on {made_from[0]} in {run.work}; give another --work")
 
 
-def _experiments(arguments: list[str]) -> list[dict[str, Any]]:
-    """The settings of each experiment of the run."""
+def _typed(arguments: list[str]) -> dict[str, Any]:
     typed, rest = catalogue().split(arguments, ["--help"])
     if rest:
         parser = Parser("run.sh", _ABOUT, usage="run.sh [--name value]...")
         catalogue().describe(parser)
         parser.parse_args(rest)
-    typed = locate_front_end(typed)
-    files = [read_config(path) for path in typed.pop("config", ())]
+    return locate_front_end(typed)
+
+
+def _experiments(typed: dict[str, Any]) -> list[dict[str, Any]]:
+    """The settings of each experiment of the run."""
+    files = [read_config(path) for path in typed.get("config", ())]
     if not files:
-        files = [{}] if typed.keys() & {"enroll", "experiment"} else [{"experiment": name} for name in _TOY_PRESETS]
+        files = [{}] if typed.keys() & {"enroll", "experiment"} else [{"experiment": name} for name in _EXPERIMENTS]
     experiments = [with_preset(values | typed) for values in files]
     runs = [build(RunOptions, values) for values in experiments]
     if len({run.experiment for run in runs}) < len(runs):
@@ -76,6 +87,10 @@ def _experiments(arguments: list[str]) -> list[dict[str, Any]]:
         raise FarvoiceError(
             "experiments that share a test set and a report must agree on --test-conditions and --group"
         )
+    for name in typed.keys() & Catalogue([WiringOptions]).fields.keys():
+        owner, _, _ = catalogue().fields[name].metadata["help"].partition(": ")
+        if owner in _EXPERIMENTS and owner not in (run.experiment for run in runs):
+            raise FarvoiceError(f"{flag(name)} is for the {owner} experiment, which this run does not have")
     for run in runs:
         _check(run)
     return experiments
@@ -89,13 +104,14 @@ def _assignment(name: str, value: Any) -> str:
 
 
 class _Session:
-    """Each public method answers the request of its name with shell code."""
+    """select, default, stage, step and fail each answer the request of their name with shell code."""
 
     def __init__(self, experiments: list[dict[str, Any]]) -> None:
         self._experiments, self._settings = experiments, experiments[0]
         self._run = build(RunOptions, experiments[0])
         self._stage, self._cmd = 0, ""
         self._claimed: dict[Path, None] = {}
+        self._used = {*Catalogue([RunOptions, WiringOptions]).fields}
 
     def select(self, index: str) -> str:
         """Make one experiment's options the defaults of the steps, and shell variables."""
@@ -124,10 +140,20 @@ class _Session:
         def settings(config: Path | None) -> dict[str, Any]:
             return self._settings | {"cmd": self._cmd} | (read_config(config) if config else {})
 
+        step = Step(name)
+        self._used.update(Catalogue(step.groups).fields)
         with naming(f"stage {self._stage}"):
-            Step(name).run(arguments, settings, mode=mode, stage=self._stage, claimed=self._claimed)
+            step.run(arguments, settings, mode=mode, stage=self._stage, claimed=self._claimed)
         sys.stdout.flush()
         return "true"
+
+    def unused(self, names: Iterable[str]) -> list[str]:
+        """Those that no step of a whole run has read."""
+        return (
+            [name for name in names if name not in self._used]
+            if self._run.stop_stage == LAST_STAGE and self._run.test
+            else []
+        )
 
     def fail(self, message: str) -> str:
         raise FarvoiceError(message)
@@ -146,7 +172,7 @@ def _requests(pipe: BinaryIO) -> Iterator[list[str]]:
 
 
 def run_command(arguments: list[str]) -> int:
-    experiments = _experiments(arguments)
+    experiments = _experiments(typed := _typed(arguments))
     work, session = build(RunOptions, experiments[0]).work, _Session(experiments)
     (work / "exp").mkdir(parents=True, exist_ok=True)
     os.environ.update(FARVOICE_RECIPE=str(recipe_directory()), FARVOICE_PYTHON=sys.executable)
@@ -161,4 +187,6 @@ def run_command(arguments: list[str]) -> int:
             for name, *words in _requests(requests):
                 replies.write(os.fsencode(getattr(session, name)(*words)) + b"\0")
                 replies.flush()
-        return shell.returncode
+    for name in session.unused(typed) if not shell.returncode else ():
+        print(f"farvoice: {flag(name)} had no effect: no step of this run reads it", file=sys.stderr)
+    return shell.returncode

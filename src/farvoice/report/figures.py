@@ -37,8 +37,9 @@ class Plot:
 
 def _lines(axes: Any, series: Series, plot: Plot) -> None:
     """Each series is (2, points): x and y."""
-    for label, (x, y) in series.items():
-        axes.plot(x, y, label=label, marker="o" if len(x) < 30 else None, markersize=3, linewidth=1.2)
+    for number, (label, (x, y)) in enumerate(series.items()):
+        style = {"marker": "o" if plot.kind == "lines" else None, "linestyle": ("-", "--", ":")[number // 10 % 3]}
+        axes.plot(x, y, label=label, markersize=3, linewidth=1.2, **style)
     axes.grid()
 
 

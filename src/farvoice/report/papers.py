@@ -31,6 +31,7 @@ def _beside(
 ) -> tuple[list[str], dict[str, list[str]]]:
     """Our columns' headings, and the rows of those of `systems` that ran."""
     places = [(test, condition) for test in results.tests for condition in conditions[test]]
+    places = [place for place in places if any(results.get(system, *place, metric) for system in systems)]
     rows = {system: [number(results.get(system, *place, metric), metric) for place in places] for system in systems}
     return [" ".join(place) for place in places], {system: row for system, row in rows.items() if any(row)}
 

@@ -7,14 +7,11 @@ from farvoice.acoustics.signals import Position
 from farvoice.report.figures import Plot
 from farvoice.report.results import Results
 
-_MOST_CURVES = 6
-
 
 def score_plots(results: Results, test: str) -> list[Plot]:
-    """DET curves of the best few systems, and the best one's scores: as given, and in the first few rooms."""
+    """Every system's DET curve, and the best one's scores: as given, and in the first few rooms."""
     headline = results.headline(test)
-    ranked = [system for system, _ in results.ranking(test, headline, "eer")]
-    systems = ranked if len(ranked) <= _MOST_CURVES else [*ranked[: _MOST_CURVES - 1], ranked[-1]]
+    systems = [system for system, _ in results.ranking(test, headline, "eer")]
     conditions = list(dict.fromkeys(["asis", *results.members(test, headline)]))[:4]
     curves, histograms = {}, {}
     for condition in conditions:

@@ -109,10 +109,18 @@ class Results:
         measure, (best, estimate) = "identification error" if metric == "id_error" else "EER", ranking[0]
         verb = "is best, with" if len(ranking) > 1 else "has"
         text = f"On {test}, {where}, {best} {verb} {estimate.value:.2f}% {measure}."
-        for pair in [pair for pair in self.comparisons(test, condition, metric) if pair.better == best][:1]:
-            verdict = "real" if pair.real else "within chance"
-            text += f" {pair.worse} is {number(pair.gap, metric, True)} points behind: the difference is {verdict}."
-        return text
+        for own, lead in ((metric, ""), ("eer", " in EER")):
+            for pair in [
+                pair
+                for pair in self.comparisons(test, condition, own)
+                if pair.better == best and pair.worse == ranking[1][0]
+            ]:
+                if pair.gap.value > 1e-9:
+                    verdict = "real" if pair.real else "within chance"
+                    return f"{text} {pair.worse} is {number(pair.gap, own, True)} points behind{lead}: the difference is {verdict}."
+        return text + (
+            f" {ranking[1][0]} is level with it." if len(ranking) > 1 and ranking[1][1].value == estimate.value else ""
+        )
 
     def table(
         self, test: str, metric: str, intervals: bool = False, conditions: list[str] | None = None

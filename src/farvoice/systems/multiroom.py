@@ -82,7 +82,7 @@ class MultiRoom(System):
         selection = Selection.best(self.ubm, frames.x, self.scoring.top_n)
         searches = [_Search(np.ones(len(tests), bool), frames, selection)]
         if self.room_ubms:
-            fit = frames.means(selection.adapted_logliks(self._room_table))
+            fit = selection.adapted_means(self._room_table, frames.counts)
             ranks, searches = np.argsort(np.argsort(-fit, axis=1, kind="stable"), axis=1), []
             for ubm, chosen in zip(self.room_ubms, self.scoring.best_rooms > ranks.T, strict=True):
                 own = frames.take(chosen)
@@ -102,6 +102,6 @@ class MultiRoom(System):
         best = np.full((len(background), count), -np.inf)
         for search, table in zip(searches, tables, strict=True):
             if search.tests.any():
-                logliks = search.frames.means(search.selection.adapted_logliks(table))
+                logliks = search.selection.adapted_means(table, search.frames.counts)
                 best[search.tests] = np.maximum(best[search.tests], logliks.reshape(len(logliks), -1, count).max(1))
         return [best - background[:, None]]

@@ -19,7 +19,6 @@ from farvoice.models.hmm import HmmSet, Network
 from farvoice.models.lattice import forward_backward
 from farvoice.models.sparse_viterbi import best_scores
 from farvoice.options import Options, option
-from farvoice.systems.base import Frames
 
 _BATCH_FRAMES = 800
 _UTTERANCE_PRIOR, _SESSION_PRIOR = 10, 50  # frames that hold an offset at zero
@@ -44,7 +43,7 @@ class Lattices:
     cells: list[np.ndarray]  # each (frames, states): an index among the utterance's plausible cells, or -1
     plausible: Selection  # one mixture for each of those cells
     likeliest: Selection  # one for each frame
-    frames: Frames
+    lengths: np.ndarray
 
 
 def _clusters(points: np.ndarray, count: int) -> np.ndarray:
@@ -160,7 +159,7 @@ class SyllableModels:
         for own in found:
             frames, gaussians, values = map(np.concatenate, zip(*own, strict=True))
             selections.append(Selection(centred, frames, gaussians, values, np.arange(0, len(frames) + 1, size)))
-        return Lattices(lattices, selections[0], selections[1], Frames(centred, np.array(list(map(len, utterances)))))
+        return Lattices(lattices, selections[0], selections[1], np.array(list(map(len, utterances))))
 
     def _viterbi(self, lattices: Lattices, values: np.ndarray) -> np.ndarray:
         edges = np.cumsum([cells.max(initial=-1) + 1 for cells in lattices.cells])[:-1]
@@ -175,5 +174,5 @@ class SyllableModels:
         if speakers is None:
             return self._viterbi(lattices, lattices.plausible.ubm_logliks()[:, None])
         paths = self._viterbi(lattices, lattices.plausible.adapted_logliks(speakers[0]))
-        sessions = lattices.frames.means(lattices.likeliest.adapted_logliks(speakers[1])).reshape(*paths.shape, -1)
-        return paths + (paths != 0) * lattices.frames.counts[:, None] * (sessions[..., 1:].max(2) - sessions[..., 0])
+        sessions = lattices.likeliest.adapted_means(speakers[1], lattices.lengths).reshape(*paths.shape, -1)
+        return paths + (paths != 0) * lattices.lengths[:, None] * (sessions[..., 1:].max(2) - sessions[..., 0])
