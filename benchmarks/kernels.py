@@ -123,9 +123,7 @@ def _em_pass(bench: Bench, x: np.ndarray, utterances: list[Utterance], size: int
     theirs = run(
         f"gmm-global-acc-stats --gselect=ark:{out}/select {out}/{size}.dubm ark:{out}/feats.ark {out}/stats"
     ).cpu
-    run(
-        f"gmm-global-est --remove-low-count-gaussians=false --min-gaussian-occupancy=0 {out}/{size}.dubm {out}/stats {out}/next"
-    )
+    run(f"gmm-global-est --min-gaussian-occupancy=0 {out}/{size}.dubm {out}/stats {out}/next")
     pruned, exact = ml_update(gmm, gmm.accumulate([x]), 0.01), ml_update(gmm, gmm.accumulate([x], 60.0), 0.01)
     assert abs(pruned.logliks(x[::9]).mean() - read_dubm(out / "next").logliks(x[::9]).mean()) < 0.02
     for _ in range(3):
@@ -152,7 +150,7 @@ def _top_five(bench: Bench, x: np.ndarray, count: int) -> None:
 
     write_dubm(out / "speaker", models[0])
     select = run(f"gmm-gselect --n=5 {out}/1024.dubm ark:{out}/feats.ark ark:{out}/select").cpu
-    score = f"gmm-global-get-frame-likes --average --gselect=ark:{out}/select {out}/speaker ark:{out}/feats.ark ark,t:{out}/likes"
+    score = f"cd {out}; gmm-global-get-frame-likes --average --gselect=ark:select speaker ark:feats.ark ark,t:likes"
     each = min(run(score).cpu for _ in range(3))
     np.testing.assert_allclose(ours()[:, 0], np.loadtxt(out / "likes", usecols=1), rtol=2e-4)
     mine, limit = best_of(ours, 2), _product_limit(len(x), 81, 1024) + _product_limit(5 * len(x), 42, count)

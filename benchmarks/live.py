@@ -120,7 +120,8 @@ def listening_error(bench: Bench) -> None:
             for found in (offline, defaultdict(str, last))
         ]
         every = 100 * np.mean([event.best != speakers[at] for at, event in events])
-        note = f"offline {errors[0]:.1f}; all {len(events)} final lines {every:.1f}; delay {max(e.decided - e.end for _, e in events):.2f} s"
+        delay = max(event.decided - event.end for _, event in events)
+        note = f"offline {errors[0]:.1f}; all {len(events)} final lines {every:.1f}; delay {delay:.2f} s"
         row(f"Error in percent of listen's last line for each utterance, {name}", errors[1], note=note)
 
 

@@ -18,7 +18,7 @@ def _frames(directories: list[Path], table: str) -> int:
 
 
 def _kaldi_rooms(bench: Bench, work: Path) -> dict[str, float]:
-    """Kaldi's CPU seconds for the finished run in `work`: each binary is timed on part of the data, and scaled by frames.
+    """Kaldi's CPU seconds for the run in `work`: each binary is timed on part of the data, and scaled by frames.
 
     In its favour: audio is already WAV, wall coefficients need no search, MAP updates (which it lacks for these
     models) and the report cost nothing, and UBMs get our schedule in place of its slower default.
@@ -36,16 +36,15 @@ def _kaldi_rooms(bench: Bench, work: Path) -> dict[str, float]:
     per_frame = {}
     for name, pattern in (("clean", f"{out}/{{}}.wav"), ("played", played)):
         write_lines(out / "wav.scp", (f"{key} {pattern.format(number)}" for number, key in enumerate(keys)))
-        command = f"compute-mfcc-feats --config={conf} scp:{out}/wav.scp ark:{out}/a.ark && compute-vad ark:{out}/a.ark ark:{out}/v.ark"
+        command = f"cd {out}; compute-mfcc-feats --config={conf} scp:wav.scp ark:mfcc && compute-vad ark:mfcc ark:vad"
         per_frame[name] = run(command).cpu / _frames(clean, "utt2num_frames")
     dry = [*clean, *(test for test in tests if test.name == "asis")]
     wet = [own for own in (*rooms, *tests) if own not in dry]
 
     ubm, speech, some = work / "exp/rooms/ubm/final.dubm", f"ark:{out}/speech.ark", _frames(clean, "utt2num_speech")
     run(f"select-voiced-frames scp:{clean[0]}/feats.scp scp:{clean[0]}/vad.scp {speech}")
-    start = run(
-        f"gmm-global-init-from-feats --num-gauss={len(read_dubm(ubm))} --num-gauss-init=4 --num-iters=6 {speech} {out}/start"
-    ).cpu
+    growth = f"--num-gauss={len(read_dubm(ubm))} --num-gauss-init=4 --num-iters=6"
+    start = run(f"gmm-global-init-from-feats {growth} {speech} {out}/start").cpu
     select = run(f"gmm-gselect --n=30 {ubm} {speech} ark:{out}/select").cpu / some
     accumulate = run(f"gmm-global-acc-stats --gselect=ark:{out}/select {ubm} {speech} {out}/stats").cpu / some
     best = run(f"gmm-gselect --n=5 {ubm} {speech} ark:{out}/select").cpu / some

@@ -9,7 +9,7 @@ _FILES = 200
 
 
 def _run(bench: Bench, hours: int, speakers: int, sparse: bool = False) -> None:
-    """Nine tenths of the audio enrols and trains the UBM, and a tenth is tested against every speaker, or against 10."""
+    """Nine tenths of the audio enrols and trains the UBM; a tenth is tested against every speaker, or against 10."""
     out, audio = bench.fresh("scale"), bench.scratch / "scale-audio"
     for name, count in (("enroll", hours * 324), ("test", hours * 36)):
         (out / name).mkdir()

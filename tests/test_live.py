@@ -96,7 +96,8 @@ def test_enrolling_and_removing(model, corpus):
 
 def test_enrolments_at_once_or_killed_lose_nobody(model, corpus):
     command = ["enroll", model, "talker01", "--replace", *files(corpus, "enroll", "talker04")]
-    die = "import os, sys; sys.addaudithook(lambda e, a: e == 'os.rename' and 'speakers' in str(a[0]) and os.kill(os.getpid(), 9))"
+    renames_voice = "e == 'os.rename' and 'speakers' in str(a[0])"
+    die = f"import os, sys; sys.addaudithook(lambda e, a: {renames_voice} and os.kill(os.getpid(), 9))"
     assert (
         subprocess.run(
             [sys.executable, "-c", f"{die}\nfrom farvoice.cli import main; main()", *command], check=False

@@ -1,5 +1,6 @@
 """The `farvoice` command. Each command is imported only when it is called."""
 
+import gc
 import importlib
 import os
 import signal
@@ -49,6 +50,7 @@ def main() -> None:
     # Work is shared between jobs, not BLAS threads. This must come before NumPy is imported.
     for variable in THREAD_VARIABLES:
         os.environ[variable] = "1"
+    gc.set_threshold(200_000)  # collections during imports and list-making cost a tenth of a short command
     signal.signal(signal.SIGTERM, _terminate)
     try:
         status = _dispatch(sys.argv[1:])
@@ -64,4 +66,5 @@ def main() -> None:
     except Exception:
         sys.excepthook(*sys.exc_info())
         status = _ERROR
+    gc.freeze()  # spares the last collection
     sys.exit(status)

@@ -1,7 +1,6 @@
 """The one kind of error that users see without a traceback."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 
 class FarvoiceError(Exception):
@@ -18,13 +17,18 @@ def explain(error: Exception) -> str:
 EXPECTED = (FarvoiceError, OSError, MemoryError)
 
 
-@contextmanager
-def naming(place: object) -> Iterator[None]:
+class naming:
     """Put `place` before the message of any expected error in the block."""
-    try:
-        yield
-    except EXPECTED as error:
-        raise FarvoiceError(f"{place}: {explain(error)}") from None
+
+    def __init__(self, place: object) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, EXPECTED):
+            raise FarvoiceError(f"{self._place}: {explain(error)}") from None
 
 
 def some(items: Iterable[object], shown: int = 5) -> str:

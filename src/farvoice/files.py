@@ -50,7 +50,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Write to a temporary file, which becomes `path` when the block succeeds."""
     temporary = path.with_name(f".{secrets.token_hex(8)}{TEMPORARY_SUFFIX}")
     try:
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(temporary, "xb", 1 << 18, opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
         temporary.replace(path)
     except OSError as error:

@@ -114,10 +114,10 @@ class Player:
         """(frames, channels). Reverberation keeps the source's power, as Kaldi's wav-reverberate does."""
         if self.condition.degradation:
             return self.condition.degradation(source.samples, self._rate, self._rng(source))[:, None]
-        heard, level = source.samples[:, None], power(source.samples)
+        heard = source.samples[:, None]
         if self._rooms:
             heard = self._rooms[turn % len(self._rooms)](source)
-            heard *= np.float32(np.sqrt(level / max(power(heard[:, self.condition.reference]), 1e-30)))
+            heard *= np.float32(np.sqrt(power(source.samples) / max(power(heard[:, self.condition.reference]), 1e-30)))
         return self.add_noise(heard, source)
 
     def add_noise(self, heard: np.ndarray, source: Source) -> np.ndarray:

@@ -53,15 +53,15 @@ class CepstraOptions(Options):
                 raise FarvoiceError(f"--num-ceps ({self.num_ceps}) cannot exceed --num-mel-bins ({self.num_mel_bins})")
             _filterbank(self)
 
-    @property
+    @functools.cached_property
     def window_size(self) -> int:
         return int(self.sample_frequency * self.frame_length / 1000)
 
-    @property
+    @functools.cached_property
     def hop(self) -> int:
         return int(self.sample_frequency * self.frame_shift / 1000)
 
-    @property
+    @functools.cached_property
     def fft_size(self) -> int:
         return 1 << (self.window_size - 1).bit_length() if self.round_to_power_of_two else self.window_size
 
@@ -157,7 +157,7 @@ def _centre(samples: np.ndarray, options: CepstraOptions) -> np.ndarray:
 
 def cepstra(samples: np.ndarray, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
     """Cepstra (frames, num_ceps) and natural log energy (frames,) of mono samples with full scale at 1."""
-    samples = np.require(samples if options.snip_edges else _centre(samples, options), np.float32, ("C", "W"))
+    samples = np.ascontiguousarray(samples if options.snip_edges else _centre(samples, options), np.float32)
     count = max(0, (len(samples) - options.window_size) // options.hop + 1)
     lpc = options.feature_type == "mel-lpc"
     out, energy = (
@@ -167,19 +167,20 @@ def cepstra(samples: np.ndarray, options: CepstraOptions) -> tuple[np.ndarray, n
     used = energy if options.raw_energy else np.empty_like(energy)
     step = max(16, _BLOCK // options.fft_size)
     buffer = np.zeros((min(step, count), options.fft_size), np.float32)
+    filters = None if lpc else _filterbank(options)
     shaping = (options.hop, _window(options), float(options.preemphasis_coefficient), options.remove_dc_offset)
     for first in range(0, count, step):
         block, frames = slice(first, first + step), buffer[: count - first]
         _cut_frames(samples[first * options.hop :], *shaping, frames, energy[block])
         if not options.raw_energy:
             used[block] = np.einsum("tn,tn->t", frames, frames)
-        if lpc:
+        if filters is None:
             windowed = np.ascontiguousarray(frames[:, : options.window_size].T)
             poles = mel_lpc_cepstra(windowed, options.lpc_warp, options.lpc_order, options.num_ceps)
             out[block] = poles * _lifter(options)
         else:
             spectra = _squared_magnitudes(scipy.fft.rfft(frames).view(np.float32).ravel()).reshape(len(frames), -1)
-            np.matmul(spectra, _filterbank(options), out=out[block])
+            np.matmul(spectra, filters, out=out[block])
     if not lpc:
         if options.relative_floor and count:
             out += out.mean() * 10 ** (-options.relative_floor / 10)

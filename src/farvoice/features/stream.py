@@ -92,6 +92,8 @@ class Stream:
             static = rasta(static)
         if self.after.cms and voiced.any():
             static = static - static[voiced].mean(0)
+        if not self.after.delta_order:
+            return static[:, int(not self.after.static_c0) :]
         moving = static[:, : self.after.delta_ceps or None]
         return np.hstack(
             [

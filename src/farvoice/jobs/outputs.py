@@ -4,6 +4,7 @@ Files are built in `.partial/` and moved into place when all are ready. The stam
 which files are its own; any other file in the directory is left alone.
 """
 
+import contextlib
 import hashlib
 import itertools
 import json
@@ -40,14 +41,18 @@ def _content(path: Path) -> str:
     return f"{size}:{hashlib.sha256(sample).hexdigest()[:24]}"
 
 
-def _status(path: Path) -> str:
-    status = path.stat()
+def _status(path: Path | str) -> str:
+    status = os.stat(path)
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def status_digest(paths: Sequence[Path]) -> str:
+def status_digest(paths: Sequence[str]) -> str:
     """Changes when any of many large files does, without reading them."""
-    return digest([(path, _status(path) if path.exists() else None) for path in paths])
+    marks = []
+    for path in paths:
+        with contextlib.suppress(OSError):  # reported by the step that opens it
+            marks.append(f"{path} {_status(path)}")
+    return digest("\n".join(marks))
 
 
 def read_stamp(directory: Path) -> dict[str, Any]:

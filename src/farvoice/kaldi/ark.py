@@ -67,9 +67,9 @@ def read_array(file: BinaryIO, size: int) -> np.ndarray:
     return array
 
 
-def write_array(file: BinaryIO, array: np.ndarray) -> None:
-    empty = np.empty((0,) * array.ndim, array.dtype)  # Kaldi refuses a matrix with columns and no rows
-    matio.write_array(file, array if array.size else empty)
+def write_array(file: BinaryIO, array: np.ndarray) -> int:
+    """Returns the number of bytes. An empty matrix loses its columns, since Kaldi refuses any other kind."""
+    return matio.write_array(file, array if array.size else np.empty((0,) * array.ndim, array.dtype))
 
 
 def split_location(location: str) -> tuple[str, int]:
@@ -104,14 +104,13 @@ class ArkReader:
 
 class ArkWriter:
     def __init__(self, file: BinaryIO, final: Path) -> None:
-        self._file, self._final = file, final
+        self._file, self._final, self._size = file, str(final), 0
 
     def __call__(self, key: str, array: np.ndarray) -> str:
         """Append an entry, and return its value for a script file."""
-        self._file.write(key.encode() + b" ")
-        location = f"{self._final}:{self._file.tell()}"
-        write_array(self._file, array)
-        return location
+        offset = self._size + self._file.write(key.encode() + b" ")
+        self._size = offset + write_array(self._file, array)
+        return f"{self._final}:{offset}"
 
 
 @contextmanager

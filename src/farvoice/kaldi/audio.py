@@ -21,6 +21,9 @@ from farvoice.kaldi.wavscp import open_entry
 MAX_CHANNELS = 64
 MAX_SECONDS = 4 * 3600  # of one utterance; a recording with segments may be longer
 RATES = range(4_000, 384_001)
+_CUT_SHORT = re.compile(
+    r"lacks an end-of-stream|without an End-Of-Stream|Junk after the last page|SSND : \d+ \(should be"
+)
 _OVERSHOOT = 0.5  # seconds by which a segment may end past its recording, as in Kaldi
 UNKNOWN_LENGTH = 0x7FFF0000  # programs that write WAV to a pipe claim this much or more, or 0
 
@@ -35,7 +38,10 @@ def _checked_stream(file: BinaryIO, name: str) -> BinaryIO:
         if len(fields) == 3 and int(fields[0]) * int(fields[1]) * int(fields[2]) > size - 1024:
             raise FarvoiceError("truncated: the SPHERE header promises more samples than the file holds")
     offset = 12
-    while head.startswith(b"RIFF") and len(chunk := os.pread(file.fileno(), 8, offset)) == 8:
+    while (
+        head.startswith(b"RIFF")
+        and len(chunk := head[offset : offset + 8] if offset < 1000 else os.pread(file.fileno(), 8, offset)) == 8
+    ):
         tag, length = struct.unpack("<4sI", chunk)
         offset += 8
         if tag == b"data" and length == 0 and size > offset:
@@ -61,8 +67,8 @@ class Recording:
         finally:
             file.close()
         self.rate, self.channels, self.frames = self._sound.samplerate, self._sound.channels, self._sound.frames
-        cut_short = r"lacks an end-of-stream|without an End-Of-Stream|Junk after the last page|SSND : \d+ \(should be"
-        if re.search(cut_short, self._sound.extra_info) or self.frames > 1 << 62:
+        self._format, self._subtype = self._sound.format, self._sound.subtype
+        if (self._format != "WAV" and _CUT_SHORT.search(self._sound.extra_info)) or self.frames > 1 << 62:
             raise FarvoiceError("truncated, or written without its length; encode it again")
         if self.channels > MAX_CHANNELS:
             raise FarvoiceError(f"has {self.channels} channels; the limit is {MAX_CHANNELS}")
@@ -83,7 +89,7 @@ class Recording:
 
     def read(self, span: range) -> np.ndarray:
         try:
-            if span.start > self._position and self._sound.format not in ("OGG", "MP3"):  # these seek inexactly
+            if span.start > self._position and self._format not in ("OGG", "MP3"):  # these seek inexactly
                 self._position = self._sound.seek(span.start)
             while span.start > self._position and len(self._decode(min(span.start - self._position, 1 << 18))):
                 pass
@@ -93,15 +99,19 @@ class Recording:
             raise FarvoiceError(f"damaged or truncated: {error.error_string}") from None
         self._held = np.concatenate([held, fresh]) if len(held) else fresh
         samples = self._held[: len(span)]
-        slack = self.rate // 4 if self._sound.format == "MP3" else 0  # an MP3's length may be an estimate
+        slack = self.rate // 4 if self._format == "MP3" else 0  # an MP3's length may be an estimate
         if len(samples) < len(span) - slack:
             raise FarvoiceError(f"truncated: {len(samples)} of {len(span)} samples are there")
-        if self._sound.subtype in ("FLOAT", "DOUBLE") and not (np.abs(samples) < 1e10).all():
+        if self._subtype in ("FLOAT", "DOUBLE") and not (np.abs(samples) < 1e10).all():
             raise FarvoiceError("holds samples that are NaN, infinite or absurdly large")
         return samples
 
     def _decode(self, frames: int) -> np.ndarray:
-        samples = self._sound.read(frames, "float32", always_2d=True)
+        if self._subtype == "PCM_16":  # NumPy converts faster than libsndfile
+            whole = np.empty((frames, self.channels), np.int16)
+            samples = whole[: self._sound.buffer_read_into(whole, "int16")] * np.float32(2.0**-15)
+        else:
+            samples = self._sound.read(frames, "float32", always_2d=True)
         self._position += len(samples)
         return samples
 

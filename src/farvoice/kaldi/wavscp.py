@@ -28,18 +28,18 @@ def anchor(entry: str) -> str:
     return entry if entry.startswith(("cd /", "cd '/")) else f"cd {shlex.quote(os.getcwd())} && {entry}"
 
 
-def files_of(entry: str) -> list[Path]:
+def files_of(entry: str) -> list[str]:
     """The files that an entry reads, as far as can be told without running it."""
     if not entry.endswith("|"):
-        return [Path(entry)]
+        return [entry]
     try:
         lexer = shlex.shlex(entry, posix=True, punctuation_chars=True)
         lexer.whitespace_split, lexer.commenters = True, ""
         words = list(lexer)
     except ValueError:
         words = entry.split()
-    base = Path(words[1]) if words[0] == "cd" and len(words) > 1 else Path()
-    return [base / word for word in words if os.path.isfile(base / word)]
+    base = words[1] if words[0] == "cd" and len(words) > 1 else ""
+    return [name for word in words if os.path.isfile(name := os.path.join(base, word))]
 
 
 def open_entry(entry: str) -> BinaryIO:

@@ -113,7 +113,7 @@ def split(gmm: Gmm, sizes: np.ndarray | int, spread: float = 0.1, rng: np.random
 
 
 def lbg_codebook(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Codewords (size, dim) and their shares of the frames, by Linde, Buzo and Gray's splitting. `x` is standardised."""
+    """Codewords (size, dim) of standardised frames, and their shares, by Linde, Buzo and Gray's splitting."""
     codebook, counts = np.zeros((1, x.shape[1]), np.float32), np.ones(1)
     while len(codebook) < size:
         heaviest = np.argsort(-counts, kind="stable")[: size - len(codebook)]

@@ -109,18 +109,16 @@ class Results:
         measure, (best, estimate) = "identification error" if metric == "id_error" else "EER", ranking[0]
         verb = "is best, with" if len(ranking) > 1 else "has"
         text = f"On {test}, {where}, {best} {verb} {estimate.value:.2f}% {measure}."
-        for own, lead in ((metric, ""), ("eer", " in EER")):
-            for pair in [
-                pair
-                for pair in self.comparisons(test, condition, own)
-                if pair.better == best and pair.worse == ranking[1][0]
-            ]:
-                if pair.gap.value > 1e-9:
+        return text + (self._lead(test, condition, metric, best, ranking[1][0]) if len(ranking) > 1 else "")
+
+    def _lead(self, test: str, condition: str, metric: str, best: str, second: str) -> str:
+        """In the main measure or, where that is level, in the EER."""
+        for own, words in ((metric, "behind"), ("eer", "behind in EER")):
+            for pair in self.comparisons(test, condition, own):
+                if (pair.better, pair.worse) == (best, second) and pair.gap.value > 1e-9:
                     verdict = "real" if pair.real else "within chance"
-                    return f"{text} {pair.worse} is {number(pair.gap, own, True)} points behind{lead}: the difference is {verdict}."
-        return text + (
-            f" {ranking[1][0]} is level with it." if len(ranking) > 1 and ranking[1][1].value == estimate.value else ""
-        )
+                    return f" {second} is {number(pair.gap, own, True)} points {words}: the difference is {verdict}."
+        return f" Next is {second}."
 
     def table(
         self, test: str, metric: str, intervals: bool = False, conditions: list[str] | None = None

@@ -62,9 +62,7 @@ def features_job(
                 source, turn = Source(front_end.mono(samples, rate)), int(utterance.tables.get("utt2turn", 0))
             for (condition, destination), player, writer in zip(targets, players, writers, strict=True):
                 heard = player(source, turn)
-                writer.add(
-                    utterance.id, replace(front_end(heard[:, player.condition.reference]), area=player.area(turn))
-                )
+                writer.add(utterance.id, front_end(heard[:, player.condition.reference], player.area(turn)))
                 if keep and (condition.positions or condition.snr is not None):
                     name = f"audio.{job}.{number}.wav"
                     write_audio(destination.staged / name, heard, front_end.rate)

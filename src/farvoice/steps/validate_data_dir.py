@@ -9,7 +9,6 @@ from pathlib import Path
 
 from farvoice.kaldi.audio import read_utterances
 from farvoice.kaldi.datadir import by_speaker, read_data_dir
-from farvoice.steps.common.feature_dirs import SpeechReader
 
 
 def run(data: Path, *, contents: bool = True) -> None:
@@ -18,6 +17,8 @@ def run(data: Path, *, contents: bool = True) -> None:
         for _ in read_utterances(utterances):
             pass
     if contents and "feats.scp" in utterances[0].tables:
+        from farvoice.steps.common.feature_dirs import SpeechReader  # loads numba, which audio alone does not need
+
         for _ in map(SpeechReader(), utterances):
             pass
     print(f"{data}: {len(utterances)} utterances of {len(by_speaker(utterances))} speakers")

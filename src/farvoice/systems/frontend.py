@@ -74,7 +74,7 @@ class FrontEnd:
         """One stated channel of (frames, channels), never an average, at the front end's rate."""
         return resample(np.ascontiguousarray(samples[:, self.channel_of(samples.shape[1])]), rate, self.rate)
 
-    def __call__(self, samples: np.ndarray) -> Speech:
+    def __call__(self, samples: np.ndarray, area: str = "") -> Speech:
         """The features of mono samples at the front end's rate. The first stream sets the frames and the VAD."""
         computed = [cepstra(samples, stream.cepstra) for stream in self.streams]
         energy = computed[0][1]
@@ -88,7 +88,7 @@ class FrontEnd:
         blocks = [
             s.finish(_fit(static, len(energy)), voiced) for s, (static, _) in zip(self.streams, computed, strict=True)
         ]
-        return Speech(np.hstack(blocks), voiced, sounding)
+        return Speech(np.concatenate(blocks, 1), voiced, sounding, area)
 
     def through(self, samples: np.ndarray, players: Sequence[Player]) -> list[Speech]:
         """The features of mono samples under each condition."""
@@ -100,11 +100,11 @@ class FrontEnd:
         counts = {samples.shape[1] for samples, _ in recordings}
         area = area or SOMEWHERE * (self.mics in counts)
         if self.array is None or counts != {self.mics}:
-            return [replace(self(self.mono(samples, rate)), area=area) for samples, rate in recordings]
+            return [self(self.mono(samples, rate), area) for samples, rate in recordings]
         heard = [resample(samples, rate, self.rate) for samples, rate in recordings]
         located = self.array.locate(heard)
         signals = (self.array.steer(x, located) if self.beamform else x[:, self.reference] for x in heard)
-        return [replace(self(signal), area=area, located=located) for signal in signals]
+        return [replace(self(signal, area), located=located) for signal in signals]
 
     def area_of(self, speech: Speech) -> str | None:
         """As located, else as given."""

@@ -1,0 +1,90 @@
+"""Writing score directories, whose files report/score_dirs.py describes. Jobs write pieces, which are then joined."""
+
+import secrets
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from farvoice.files import replacing
+from farvoice.kaldi.datadir import Utterance
+from farvoice.report.score_dirs import FALSE_ACCEPT_RATES, UNKNOWN
+from farvoice.scoring.calibration import Calibration
+from farvoice.scoring.metrics import NO_SPEECH
+
+
+@dataclass(frozen=True)
+class Decision:
+    condition: str
+    utterances: list[Utterance]
+    trials: list[tuple[int, int, int]] | None  # speaker's index, label, line; None is every speaker
+
+    @property
+    def id(self) -> str:
+        return self.utterances[0].id
+
+
+@dataclass(frozen=True)
+class ScoreFormat:
+    speakers: list[str]
+    calibrations: dict[str, Calibration]
+    false_alarm: float  # percent
+
+    def lines(
+        self, system: str, batch: Sequence[Decision], seconds: np.ndarray, scores: np.ndarray
+    ) -> dict[str, list[str]]:
+        """What some decisions add to each file, from one system's raw scores (decisions, speakers)."""
+        files: dict[str, list[str]] = defaultdict(list)
+        speakers, open_set = self.speakers, np.full(len(batch), NO_SPEECH)
+        if calibration := self.calibrations.get(system):
+            scores = calibration.apply(scores, seconds)
+            counts = np.array([len(decision.trials or speakers) for decision in batch])
+            for count in np.unique(counts):
+                open_set[counts == count] = calibration.threshold(
+                    self.false_alarm / 100, seconds[counts == count], count
+                )
+            fixed = np.column_stack(
+                [calibration.threshold(rate / 100, seconds) for rate in FALSE_ACCEPT_RATES]
+            ).tolist()
+            files["thresholds"] = [
+                f"{d.id} {' '.join(f'{t:.6f}' for t in own)}\n" for d, own in zip(batch, fixed, strict=True)
+            ]
+        for decision, values, threshold in zip(batch, scores.tolist(), open_set, strict=True):
+            key, truth = decision.id, decision.utterances[0].speaker
+            met = [at for at, _, _ in decision.trials] if decision.trials else range(len(speakers))
+            best = max(met, key=values.__getitem__)
+            files["scores"].append("".join([f"{speakers[at]} {key} {values[at]:.6f}\n" for at in met]))
+            files["decisions"].append(
+                f"{key} {speakers[best] if values[best] > threshold else UNKNOWN} {values[best]:.6f}\n"
+            )
+            files["utt2spk"].append(f"{key} {truth}\n")
+            for at, label, _ in decision.trials or ():
+                is_target = label if label >= 0 else speakers[at] == truth
+                files["trials"].append(f"{speakers[at]} {key} {'target' if is_target else 'nontarget'}\n")
+        return files
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One job's part of each file. Pieces have random names, so that two attempts at a job never share one."""
+
+    scratch: Path
+    paths: dict[str, dict[str, Path]]  # by "condition/system", then by file
+
+    def append(self, condition: str, system: str, files: dict[str, list[str]]) -> None:
+        own = self.paths.setdefault(f"{condition}/{system}", {})
+        for name, lines in files.items():
+            with own.setdefault(name, self.scratch / f"{secrets.token_hex(8)}.txt").open("a", encoding="utf-8") as out:
+                out.writelines(lines)
+
+
+def join_pieces(jobs: Iterable[Pieces], condition: str, system: str, directory: Path) -> None:
+    found = [job.paths.get(f"{condition}/{system}", {}) for job in jobs]
+    for name in {name for own in found for name in own}:
+        with replacing(directory / name) as whole:
+            for path in (own[name] for own in found if name in own):
+                with path.open("rb") as piece:
+                    shutil.copyfileobj(piece, whole)
