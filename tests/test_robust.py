@@ -117,5 +117,6 @@ def test_other_systems_and_embeddings_join_the_fusion(corpus, rng, tmp_path):
     eer = {system: value for (system, *_, metric), value in read_results(tmp_path).items() if metric == "eer"}
     assert eer["embeddings"] == 0 and eer["fusion"] <= eer["robust"]
     assert "\tfusion\t" in (tmp_path / "exp/report/comparisons.tsv").read_text()
+    assert "no such scores from this run" in refusal("run.sh", *arguments[2:])
     (out / "xvector.scp").write_text("".join(lines[1:]))
     assert "has no embedding of the utterance talker01-test01" in refusal("run.sh", *arguments)

@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import difflib
 import re
+import sys
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -134,7 +135,11 @@ class Catalogue:
                     if name[2:].replace("-", "_") in self.fields:
                         raise FarvoiceError(f"{name} needs a value")
                     value = ""
+                before = dict(values)
                 self.assign(values, name, value)
+                for key in (key for key, old in before.items() if isinstance(old, Path | tuple) and old != values[key]):
+                    if self.fields[key].type != tuple[Path, ...]:
+                        print(f"farvoice: {flag(key)} was given twice, and only the last counts", file=sys.stderr)
         return values, rest
 
 

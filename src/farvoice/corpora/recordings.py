@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -70,6 +71,10 @@ def _read_folder(directory: Path, notes: list[Note]) -> list[Utterance]:
             notes.append(("not audio, skipped", str(path)))
     if not files:
         raise FarvoiceError(f"{directory}: holds neither a Kaldi data directory's files nor audio")
+    for name in sorted({own.name for own in directory.iterdir() if own.is_dir()} - {path.parts[0] for path in files}):
+        if not name.startswith((".", "__")):
+            notes.append(("a folder without audio, skipped", name))
+            print(f"{directory / name}: holds no audio, and is skipped", file=sys.stderr)
     loose = [path for path in files if len(path.parts) == 1]
     if len(loose) == len(files):  # no subfolders: each file is its own speaker
         stems = Counter(as_id(path.stem) for path in files)

@@ -6,6 +6,7 @@ from pathlib import Path
 from farvoice.files import read_lines, write_lines
 
 Note = tuple[str, str]  # what happened, and to which utterance, speaker or file
+UPSAMPLED = "upsampled to"
 
 
 def write_notes(directory: Path, notes: Iterable[Note]) -> None:

@@ -78,7 +78,7 @@ def identify_command(arguments: list[str]) -> None:
         found = recogniser.identify(*files, false_alarm=given.false_alarm, area=given.area)
         ranking = [
             {"speaker": name, "score": score}
-            for name, score in found.ranking[: given.top or (None if given.json else 3)]
+            for name, score in found.ranking[: max(given.top or 0, 0) or (None if given.json else 3)]
         ]
         remarks = "".join(f" ({remark})" for remark in (found.reason, found.area and f"area {found.area}") if remark)
         lines = [

@@ -1,18 +1,18 @@
 """Naming the talker of each stretch of speech in a stream."""
 
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from farvoice.live.endpoints import Stretch, find_stretches
-from farvoice.live.recogniser import Identification, Recogniser, load
+from farvoice.live.endpoints import Endpointer, Stretch
+from farvoice.live.recogniser import NO_SPEECH, Identification, Recogniser, load
 from farvoice.scoring.calibration import FALSE_ALARM
-from farvoice.systems.frontend import Speech
 
 _TURN_GAP = 1.5  # seconds of pause after which earlier speech is no longer evidence
-_TURN_SECONDS = 10.0  # of earlier speech used
+_TURN_SECONDS = 10.0  # of audio behind a decision
+_BREATH, _FRAGMENT = 0.6, 1.0  # after a shorter pause, a shorter stretch is too little to show a change of talker
 _SAME_TALKER = 20.0  # percent of impostors, and of the other speakers, who would pass for the turn's talker
 
 
@@ -23,8 +23,8 @@ class Event:
     decided: float  # how much of the stream had been read
     final: bool  # else a running guess
     speaker: str | None  # None is "unknown"
-    best: str | None  # the best-scoring speaker, even if below the threshold
-    score: float | None
+    best: str  # the best-scoring speaker, even if below the threshold
+    score: float
     area: str | None
     seconds: float  # of speech behind the decision, earlier stretches of the turn included
 
@@ -32,21 +32,14 @@ class Event:
 class _Turn:
     """A talker's last few stretches. People pause every second or two, and one phrase is little to go on."""
 
-    def __init__(self, recogniser: Recogniser, false_alarm: float | None) -> None:
-        self._recogniser, self._false_alarm = recogniser, false_alarm
-        self._heard: list[tuple[Stretch, Speech]] = []
+    def __init__(self, recogniser: Recogniser, identify: Callable[[float], Identification]) -> None:
+        """`identify` decides on the audio from a given time until now."""
+        self._recogniser, self._identify = recogniser, identify
+        self._start = self._end = -np.inf
         self._last: Identification | None = None
 
-    def _goes_on(self, stretch: Stretch, alone: Identification) -> bool:
-        """Could the stretch, on its own evidence, be from the talker so far?"""
-        last = self._last
-        if (
-            not (last and last.ranking and alone.ranking)
-            or stretch.start - self._heard[-1][0].end > _TURN_GAP
-            or alone.area != last.area
-        ):
-            return False
-        # Whichever side has more speech knows better who it is; the other must not speak against that.
+    def _agree(self, last: Identification, alone: Identification) -> bool:
+        """Whichever has more speech knows better who it is; the other must not speak against that."""
         sure, unsure = (last, alone) if last.seconds >= alone.seconds else (alone, last)
         scores = dict(unsure.ranking)
         score = scores.get(sure.ranking[0][0], -np.inf)
@@ -54,17 +47,28 @@ class _Turn:
         ahead = sum(other > score for other in scores.values())
         return ahead <= _SAME_TALKER / 100 * len(scores) and (threshold is None or score > threshold)
 
-    def add(self, stretch: Stretch, speech: Speech, is_speech: bool) -> Identification:
-        found = self._recogniser.decide([speech], is_speech, self._false_alarm)
-        earlier = (
-            [pair for pair in self._heard if stretch.start - pair[0].end < _TURN_SECONDS]
-            if self._goes_on(stretch, found)
-            else []
-        )
-        if earlier:
-            found = self._recogniser.decide([*(own for _, own in earlier), speech], is_speech, self._false_alarm)
+    def _goes_on(self, stretch: Stretch, alone: Identification) -> bool:
+        last, gap = self._last, stretch.start - self._end
+        if last is None or gap > _TURN_GAP:
+            return False
+        if gap < _BREATH and min(stretch.end - stretch.start, self._end - self._start) < _FRAGMENT:
+            return True
+        return NO_SPEECH not in (last.reason, alone.reason) and alone.area == last.area and self._agree(last, alone)
+
+    def add(self, stretch: Stretch) -> Identification:
+        found, start = self._identify(stretch.start), stretch.start
+        if self._goes_on(stretch, found):
+            start = max(self._start, min(stretch.start, stretch.now - _TURN_SECONDS))
+            found = self._identify(start)
+        elif (
+            found.reason == NO_SPEECH
+            and stretch.start - self._end < _TURN_GAP
+            and self._last
+            and self._last.reason != NO_SPEECH
+        ):
+            return found  # a cough or a knock does not end the turn
         if stretch.final:
-            self._heard, self._last = [*earlier, (replace(stretch, samples=np.empty(0)), speech)], found
+            self._start, self._end, self._last = start, stretch.end, found
         return found
 
 
@@ -84,11 +88,13 @@ def listen(
         (np.random.default_rng(0).standard_normal((rate, first.shape[1])) * np.linspace(0, 1, rate)[:, None], rate),
         area=area,
     )
-    turn = _Turn(recogniser, false_alarm)
-    for stretch in find_stretches(itertools.chain([first], chunks), rate, recogniser.channel_of(first.shape[1])):
-        [speech], is_speech = recogniser.hear((stretch.samples, rate), area=area)
-        if is_speech:
-            found = turn.add(stretch, speech, is_speech)
-            best, score = found.ranking[0] if found.ranking else (None, None)
-            times = (round(time, 3) for time in (stretch.start, stretch.end, stretch.now))
-            yield Event(*times, stretch.final, found.speaker, best, score, found.area, found.seconds)  # type: ignore[call-arg, arg-type]
+    endpointer = Endpointer(rate, recogniser.channel_of(first.shape[1]))
+
+    def identify(start: float) -> Identification:
+        return recogniser.identify((endpointer.audio_since(start), rate), false_alarm=false_alarm, area=area)
+
+    turn = _Turn(recogniser, identify)
+    for stretch in endpointer.stretches(itertools.chain([first], chunks)):
+        if (found := turn.add(stretch)).reason != NO_SPEECH:
+            start, end, now = (round(time, 3) for time in (stretch.start, stretch.end, stretch.now))
+            yield Event(start, end, now, stretch.final, found.speaker, *found.ranking[0], found.area, found.seconds)

@@ -38,7 +38,7 @@ class PcmStream:
             )
         if self.rate not in RATES or not 1 <= self.channels <= MAX_CHANNELS or self._subtype not in _WIDTHS:
             raise FarvoiceError(
-                f"standard input: cannot use {self.channels} channels of {self._subtype} at {self.rate} Hz"
+                f"cannot use {self.channels} channels of {self._subtype} at {self.rate} Hz; send 16-bit PCM"
             )
 
     def _read_header(self) -> None:

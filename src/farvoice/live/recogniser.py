@@ -15,8 +15,10 @@ from farvoice.live.gallery import Gallery
 from farvoice.live.impostors import MOST_SPEAKERS, Recording, fit_thresholds, impostor_scores
 from farvoice.live.store import ModelDir, check_name
 from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
-from farvoice.systems.base import Test
+from farvoice.systems.areas import Areas
 
+NO_SPEECH = "no speech"
+_THRESHOLD_SECONDS = 90  # of other people's speech; less says too little about strangers
 Audio = str | os.PathLike[str] | tuple[np.ndarray, int]  # a file; or samples (frames[, channels]) and their rate
 IDENTIFY_SECONDS, VERIFY_SECONDS, ENROLL_SECONDS, CALIBRATE_SECONDS = 0.5, 1.0, 3.0, 10.0  # the least speech for each
 
@@ -38,6 +40,22 @@ class Verification:
     threshold: float
     seconds: float
     reason: str | None  # why it was rejected
+
+
+@dataclass(frozen=True)
+class _Scored:
+    scores: dict[str, float]  # as the recipe would write them
+    seconds: float
+    is_speech: bool
+    lift: float  # of the thresholds
+    area: str | None
+
+    def objection(self, least: float, score: float, threshold: float | None) -> str | None:
+        if not self.is_speech:
+            return NO_SPEECH
+        if self.seconds < least:
+            return "too little speech"
+        return None if threshold is None or score > threshold else "below the threshold"
 
 
 def load(audio: Audio) -> Recording:
@@ -131,6 +149,11 @@ class Recogniser:
         check_name(speaker)
         recordings, store = self._load_speech(audio, ENROLL_SECONDS), self._store
         front_end = store.model.heard_by()
+        for item, (_, rate) in zip(audio, recordings, strict=True):
+            if front_end.is_narrow(rate) and not store.narrowband:
+                raise FarvoiceError(
+                    f"{_label(item)}: at {rate} Hz it is too narrow for this model, and would match any such speech"
+                )
         players = [Player(condition.mono(), front_end.rate) for condition in store.model.enrolment]
         heard = [front_end.through(front_end.mono(*recording), players) for recording in recordings]
         voice = store.model.system.enroll(speaker, list(zip(*heard, strict=True)))
@@ -139,13 +162,14 @@ class Recogniser:
         with store.changing():
             if store.voice_file(speaker).exists() and not replace:
                 raise FarvoiceError(f"'{speaker}' is enrolled already; to replace their model, give --replace")
+            store.mark_in_use()
             store.write_voice(voice)
 
     def remove(self, speaker: str) -> None:
         """Delete all that the directory holds of a speaker's voice."""
         store = self._current()
         with store.changing():
-            store.enrolled_file(speaker).unlink()
+            store.delete_voice(speaker)
 
     def calibrate(self, *audio: Audio, area: str = "") -> bool:
         """Learn a room, or one area of it, from speech recorded there by people who are not enrolled.
@@ -156,21 +180,11 @@ class Recogniser:
         with self._store.changing():
             store = self._current()
             model, voices = store.model.calibrated(recordings, area), store.voices()[:MOST_SPEAKERS]
-            trials = list(impostor_scores(Gallery.of_voices(model, voices), recordings, 200, area)) if voices else []
+            enough = voices and sum(len(samples) / rate for samples, rate in recordings) >= _THRESHOLD_SECONDS
+            trials = list(impostor_scores(Gallery.of_voices(model, voices), recordings, 200, area)) if enough else []
             thresholds = fit_thresholds(model.system.names, trials)
             store.update(model, thresholds)
         return bool(thresholds)
-
-    def hear(self, *audio: Audio, area: str = "") -> tuple[Test, bool]:
-        """The features of one test, and whether it sounds like speech."""
-        recordings = self._load(audio)
-        return self._store.model.heard_by().hear(recordings, area), any(map(self._is_speech, recordings))
-
-    def _scores(self, gallery: Gallery, test: Test) -> tuple[np.ndarray, np.ndarray]:
-        """Seconds of speech (1,), and the scores (speakers,) that the recipe would write."""
-        seconds, scores = gallery.score([test])
-        own, calibration = scores[gallery.model.system.names.index(self.system)], self._store.calibration
-        return seconds, (calibration.apply(own, seconds) if calibration else own)[0]
 
     def threshold(self, false_accept: float, seconds: float, speakers: int = 1) -> float | None:
         """For a rate in percent, a length of speech, and a number of speakers any of whom might be matched."""
@@ -179,43 +193,43 @@ class Recogniser:
             float(calibration.threshold(false_accept / 100, np.array([seconds]), speakers)[0]) if calibration else None
         )
 
-    def decide(self, test: Test, is_speech: bool, false_alarm: float | None) -> Identification:
-        """`identify`, for what `hear` returned."""
-        gallery = self._gallery()
-        (seconds,), scores = self._scores(gallery, test)
-        threshold = None if false_alarm is None else self.threshold(false_alarm, seconds, len(scores))
-        ranking = [(gallery.speakers[at], float(scores[at])) for at in np.argsort(-scores, kind="stable") if seconds]
-        reason = _objection(is_speech, seconds, IDENTIFY_SECONDS, scores.max(), threshold)
-        area = gallery.model.heard_by().area_of(test[-1])
-        return Identification(
-            None if reason else ranking[0][0], ranking, threshold, round(float(seconds), 3), area, reason
-        )
+    def _score(self, audio: Sequence[Audio], area: str) -> _Scored:
+        recordings, gallery = self._load(audio), self._gallery()
+        front_end, calibration = gallery.model.heard_by(), self._store.calibration
+        if area and not isinstance(gallery.model.system, Areas):
+            raise FarvoiceError(f"{self.system} has no areas; leave out --area")
+        test = front_end.hear(recordings, area)
+        seconds, scores = gallery.score([test])
+        own, lift = scores[gallery.model.system.names.index(self.system)], 0.0
+        if calibration:
+            own = calibration.apply(own, seconds)
+            lift = float(calibration.lift(own, seconds)[0])
+        by_speaker = dict(zip(gallery.speakers, own[0].tolist(), strict=True))
+        is_speech = bool(seconds[0]) and any(map(self._is_speech, recordings))
+        return _Scored(by_speaker, round(float(seconds[0]), 4), is_speech, lift, front_end.area_of(test[-1]))
 
     def identify(self, *audio: Audio, false_alarm: float | None = FALSE_ALARM, area: str = "") -> Identification:
         """Who speaks in `audio`, all of which is one talker?
 
         `false_alarm` is the percentage of strangers who may be given a name; None always names the best speaker.
         """
-        return self.decide(*self.hear(*audio, area=area), false_alarm)
+        found = self._score(audio, area)
+        ranking = sorted(found.scores.items(), key=lambda pair: -pair[1])
+        usual = None if false_alarm is None else self.threshold(false_alarm, found.seconds, len(ranking))
+        threshold = None if usual is None else usual + found.lift
+        reason = found.objection(IDENTIFY_SECONDS, ranking[0][1], threshold)
+        speaker = None if reason else ranking[0][0]
+        return Identification(speaker, ranking * bool(found.seconds), threshold, found.seconds, found.area, reason)
 
     def verify(self, speaker: str, *audio: Audio, false_accept: float = FALSE_ACCEPT, area: str = "") -> Verification:
         """Is it `speaker`? `false_accept` is the percentage of impostors who may pass."""
         store = self._current()
-        gallery = Gallery.of_voices(store.model, [store.read_voice(store.enrolled_file(speaker))])
-        test, is_speech = self.hear(*audio, area=area)
-        (seconds,), (score,) = self._scores(gallery, test)
-        if (threshold := self.threshold(false_accept, seconds)) is None:
+        speaker, found = store.read_voice(store.enrolled_file(speaker)).speaker, self._score(audio, area)
+        if (usual := self.threshold(false_accept, found.seconds)) is None:
             raise FarvoiceError(
-                f"{store.path}: has had no impostor speech to set a threshold, so it cannot verify; "
-                "run the recipe with --background, or give `farvoice calibrate` some minutes of other people's speech"
+                f"{store.path}: has had no impostor speech to set a threshold, so it cannot verify; give the speech "
+                "of people who are not enrolled to the recipe as --background, or to `farvoice calibrate`"
             )
-        reason = _objection(is_speech, seconds, VERIFY_SECONDS, score, threshold)
-        return Verification(not reason, float(score) if seconds else None, threshold, round(float(seconds), 3), reason)
-
-
-def _objection(is_speech: bool, seconds: float, least: float, score: float, threshold: float | None) -> str | None:
-    if not (is_speech and seconds):
-        return "no speech"
-    if seconds < least:
-        return "too little speech"
-    return None if threshold is None or score > threshold else "below the threshold"
+        score, threshold = found.scores.get(speaker, -np.inf), usual + found.lift
+        reason = found.objection(VERIFY_SECONDS, score, threshold)
+        return Verification(not reason, score if found.seconds else None, threshold, found.seconds, reason)

@@ -61,13 +61,20 @@ class ModelDir:
             if fields["format"] != FORMAT:
                 raise FarvoiceError(f"{path}: has format {fields['format']}, and this farvoice reads format {FORMAT}")
             self.id, self.names = str(fields["id"]), [str(fields["systems"][0]), *map(str, fields["systems"][1:])]
+            self.narrowband = bool(fields.get("narrowband"))  # the recipe itself enrolled upsampled speech
         except (ValueError, LookupError, TypeError):
             raise FarvoiceError(f"{header}: damaged") from None
 
     @staticmethod
-    def write_header(path: Path, model_id: str, systems: list[str]) -> None:
+    def write_header(path: Path, model_id: str, systems: list[str], narrowband: bool = False) -> None:
         with replacing(path / "model.json", PRIVATE) as file:
-            fields = {"format": FORMAT, "farvoice": __version__, "systems": systems, "id": model_id}
+            fields = {
+                "format": FORMAT,
+                "farvoice": __version__,
+                "systems": systems,
+                "id": model_id,
+                "narrowband": narrowband,
+            }
             file.write(json.dumps(fields, indent=1).encode() + b"\n")
 
     @classmethod
@@ -97,12 +104,9 @@ class ModelDir:
             return marks, sorted((entry.name, entry.inode()) for entry in entries)
 
     def voice_file(self, speaker: str) -> Path:
-        """Named by a hash, so that any name is safe on any file system."""
-        return (
-            self.path
-            / "speakers"
-            / f"{hashlib.sha256(speaker.encode('utf-8', 'surrogateescape')).hexdigest()[:32]}.npz"
-        )
+        """Named by a hash, so that any name is safe on any file system. A space and `_` are the same, as in ids."""
+        name = "_".join(speaker.split()).encode("utf-8", "surrogateescape")
+        return self.path / "speakers" / f"{hashlib.sha256(name).hexdigest()[:32]}.npz"
 
     def enrolled_file(self, speaker: str) -> Path:
         if not (file := self.voice_file(speaker)).exists():
@@ -128,8 +132,17 @@ class ModelDir:
         (self.path / "speakers").mkdir(0o700, exist_ok=True)
         records.save(self.voice_file(voice.speaker), _Enrolment(self.id, voice), PRIVATE)
 
+    def mark_in_use(self) -> None:
+        (self.path / IN_USE).touch(PRIVATE)
+
+    def delete_voice(self, speaker: str) -> None:
+        file = self.enrolled_file(speaker)
+        self.mark_in_use()
+        file.unlink()
+
     def update(self, model: Model, thresholds: dict[str, Calibration]) -> None:
         """Keep a model that has learnt a site. Its id, and so its speakers, stay."""
+        self.mark_in_use()
         if thresholds:
             records.save(self.path / _SITE, thresholds, PRIVATE)
         records.save(self.path / "model.npz", model, PRIVATE)
@@ -137,7 +150,7 @@ class ModelDir:
     @contextlib.contextmanager
     def changing(self) -> Iterator[None]:
         """One writer at a time. What a killed one left half written is voice data too, and is deleted."""
-        with locked(self.path / IN_USE):
+        with locked(self.path / ".lock"):
             for leftover in [
                 *self.path.glob(f".*{TEMPORARY_SUFFIX}"),
                 *self.path.glob(f"speakers/.*{TEMPORARY_SUFFIX}"),

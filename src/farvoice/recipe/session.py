@@ -147,13 +147,20 @@ class _Session:
         sys.stdout.flush()
         return "true"
 
-    def unused(self, names: Iterable[str]) -> list[str]:
-        """Those that no step of a whole run has read."""
-        return (
-            [name for name in names if name not in self._used]
-            if self._run.stop_stage == LAST_STAGE and self._run.test
-            else []
-        )
+    def remarks(self, typed: Iterable[str]) -> Iterator[str]:
+        """What a user should know at the end of a whole run."""
+        if self._run.stop_stage < LAST_STAGE:
+            return
+        exp = (self._run.work / "exp").absolute()
+        yield f"recognisers are in {exp / 'models'}"
+        ours = [exp.resolve() / build(RunOptions, settings).experiment for settings in self._experiments]
+        for model in sorted(set(exp.glob("models/*")).difference(self._claimed)):
+            if any(Path(source).is_relative_to(own) for source in read_stamp(model).get("inputs", ()) for own in ours):
+                yield f"{model} is left from an earlier run, and was not brought up to date"
+        if self._run.test:
+            yield from (
+                f"{flag(name)} had no effect: no step of this run reads it" for name in typed if name not in self._used
+            )
 
     def fail(self, message: str) -> str:
         raise FarvoiceError(message)
@@ -187,6 +194,6 @@ def run_command(arguments: list[str]) -> int:
             for name, *words in _requests(requests):
                 replies.write(os.fsencode(getattr(session, name)(*words)) + b"\0")
                 replies.flush()
-    for name in session.unused(typed) if not shell.returncode else ():
-        print(f"farvoice: {flag(name)} had no effect: no step of this run reads it", file=sys.stderr)
+    for remark in () if shell.returncode else session.remarks(typed):
+        print(f"farvoice: {remark}", file=sys.stderr)
     return shell.returncode

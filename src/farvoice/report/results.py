@@ -105,7 +105,14 @@ class Results:
         ranking = self.ranking(test, condition, metric)
         if not ranking:
             return f"{test} has no enrolled speakers, or no impostors, so it has scores and decisions only."
-        where = f"averaged over {len(self.members(test, condition))} conditions" if condition == "mean" else "as given"
+        members = self.members(test, condition)
+        where = (
+            "as given"
+            if condition == "asis"
+            else f"in {members[0]}"
+            if len(members) == 1
+            else f"averaged over {len(members)} conditions"
+        )
         measure, (best, estimate) = "identification error" if metric == "id_error" else "EER", ranking[0]
         verb = "is best, with" if len(ranking) > 1 else "has"
         text = f"On {test}, {where}, {best} {verb} {estimate.value:.2f}% {measure}."

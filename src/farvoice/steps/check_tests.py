@@ -9,12 +9,16 @@ from farvoice.steps.common.trial_list import TrialOptions, trials_by_test
 
 
 def run(enroll: Path, *tests: Path, listed: TrialOptions, decisions: DecisionOptions) -> None:
-    trials = {}
-    if listed.trials:
-        trials = trials_by_test(listed.trials, sorted({utterance.speaker for utterance in read_data_dir(enroll)}))
+    enrolled = {utterance.speaker for utterance in read_data_dir(enroll)}
+    trials = trials_by_test(listed.trials, sorted(enrolled)) if listed.trials else {}
+    folded = {speaker.casefold(): speaker for speaker in enrolled}
     known: set[str] = set()
     for test in tests:
-        own = {group[0].id for group in decision_groups(read_data_dir(test), decisions.group)}
+        utterances = read_data_dir(test)
+        for speaker in {utterance.speaker for utterance in utterances} - enrolled:
+            if alike := folded.get(speaker.casefold()):
+                raise FarvoiceError(f"{test.name}: '{speaker}' differs from the enrolled '{alike}' only in case")
+        own = {group[0].id for group in decision_groups(utterances, decisions.group)}
         if not own:
             raise FarvoiceError(
                 f"{test.name}: no speaker has the {decisions.group} utterances of a decision; lower --group"

@@ -1,13 +1,14 @@
 """Make a model of each speaker in DATA, with the system in SYSTEM. OUT becomes a model directory."""
 
 import shutil
+import sys
 from pathlib import Path
 
-from farvoice.errors import FarvoiceError, naming
+from farvoice.errors import FarvoiceError, naming, some
 from farvoice.files import write_lines
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import Utterance, by_speaker
-from farvoice.kaldi.notes import Note, write_notes
+from farvoice.kaldi.notes import UPSAMPLED, Note, read_notes, write_notes
 from farvoice.live.store import ModelDir
 from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
 from farvoice.steps.common.models import check_front_end
@@ -36,14 +37,20 @@ def run(runner: Runner, system: Path, data: Path, out: Path) -> None:
     check_front_end(model.front_end, system, directories)
     if len(directories) != len(model.enrolment):
         raise FarvoiceError(f"{data} has {len(directories)} conditions, and {system} needs {len(model.enrolment)}")
-    for name in ("model.json", "model.npz"):
-        shutil.copy(system / name, output.file(name))
+    narrowband = any(what.startswith(UPSAMPLED) for what, _ in read_notes(directories[0].path))
+    ModelDir.write_header(output.file(), ModelDir(system).id, model.system.names, narrowband)
+    shutil.copy(system / "model.npz", output.file())
     heard = [by_speaker(directory.utterances()) for directory in directories]
     speakers = [(speaker, [condition.get(speaker, []) for condition in heard]) for speaker in heard[0]]
     parts = runner.split(output, speakers, [sum(costs(utterances)) for utterances in heard[0].values()])
     notes = [note for result in runner.map("enroll", enroll_job, parts, out=output.file()) for note in result]
-    if sum(note == NO_SPEECH for note, _ in notes) == len(speakers):
-        raise FarvoiceError(f"{data}: no speaker has any speech")
+    silent = [speaker for note, speaker in notes if note == NO_SPEECH]
+    if len(silent) == len(speakers):
+        raise FarvoiceError(
+            f"{data}: no speaker has any speech; if the recordings have several channels, try --channel"
+        )
+    if silent:
+        print(f"{out}: {NO_SPEECH}: {some(silent)}", file=sys.stderr)
     write_lines(output.file("speakers.txt"), heard[0])
     write_notes(output.file(), notes)
     output.commit()

@@ -44,15 +44,16 @@ def run(
         target = out / f"{name}{suffix}"
         if (target / IN_USE).exists():
             if Output(target, inputs, (), 1).made_alike:
+                runner.claimed[target.absolute()] = None
                 continue
             raise FarvoiceError(
-                f"{target} has been used to enrol, remove or calibrate, and this run's model differs; move it elsewhere"
+                f"{target} was changed by enroll, remove or calibrate, and this run would replace it; move it elsewhere"
             )
         if output := runner.claim(target, inputs):
             (target / "speakers").mkdir(exist_ok=True)
             for directory in (target, target / "speakers"):
                 directory.chmod(0o700)
-            ModelDir.write_header(output.file(), store.id, [name])
+            ModelDir.write_header(output.file(), store.id, [name], store.narrowband)
             for file in [speakers / "model.npz", *speakers.glob("speakers/*.npz")]:
                 _share(file, output.file(str(file.relative_to(speakers))))
             if site:

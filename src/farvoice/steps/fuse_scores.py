@@ -52,18 +52,20 @@ def fuse_job(tasks: list[tuple[Path, list[Path], Path]], weight: float) -> None:
 
 
 def run(runner: Runner, scores: Path, test: str, base: str, *others: Path, fusion: FusionOptions) -> None:
-    sources = [(scores / other if (scores / other).is_dir() else other).absolute() / test for other in others]
-    for source in sources:
-        if not source.is_dir():
+    named = [(scores / other).is_dir() and len(other.parts) == 1 for other in others]
+    sources = [(scores / other if own else other).absolute() / test for other, own in zip(others, named, strict=True)]
+    for source, ours in zip(sources, named, strict=True):
+        if not source.is_dir() or (ours and not any(map(runner.knows, source.iterdir()))):
             raise FarvoiceError(
-                f"{source}: no such directory of scores; a joining experiment's --config must come first"
+                f"{source}: no such scores from this run; give their experiment's --config before this one"
             )
     stale = []
     for own in filter(runner.knows, sorted((scores / base / test).absolute().iterdir())):
         files = [source / own.name / "scores" for source in sources]
-        if all(file.exists() for file in files) and (
-            output := runner.claim(scores / _NAME / test / own.name, [own, *files], fusion)
-        ):
+        current = (
+            runner.knows(file.parent) if ours else file.exists() for file, ours in zip(files, named, strict=True)
+        )
+        if all(current) and (output := runner.claim(scores / _NAME / test / own.name, [own, *files], fusion)):
             stale.append((output, (own, files, output.file())))
     if stale:
         list(

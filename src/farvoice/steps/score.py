@@ -106,6 +106,11 @@ def run(
     for directory, condition, _ in stale:
         utterances = directory.utterances()
         groups = decision_groups(utterances, grouping.group)
+        tested = {utterance.speaker for utterance in utterances}
+        if not trials and not tested.isdisjoint(ids):
+            notes += [
+                (condition.name, ("tested but not enrolled: a stranger", name)) for name in tested.difference(ids)
+            ]
         left = {u.id for u in utterances}.difference(u.id for group in groups for u in group)
         notes += [(condition.name, (f"left over from groups of {grouping.group}: not scored", key)) for key in left]
         decisions += [

@@ -61,6 +61,10 @@ class FrontEnd:
         first = sum(earlier.dim for earlier in self.streams[:stream])
         return first, first + self.streams[stream].dim
 
+    def is_narrow(self, rate: int) -> bool:
+        """Voices recorded at so low a rate resemble each other more than they do themselves at full band."""
+        return rate < 0.75 * self.rate
+
     def channel_of(self, channels: int) -> int:
         if channels == self.mics:
             return self.reference

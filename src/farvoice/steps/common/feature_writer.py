@@ -14,7 +14,7 @@ from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.ark import writing_ark
 from farvoice.kaldi.datadir import Utterance, write_data_dir
-from farvoice.kaldi.notes import Note, write_notes
+from farvoice.kaldi.notes import UPSAMPLED, Note, write_notes
 from farvoice.steps.common.conditions import write_index
 from farvoice.systems.frontend import FrontEnd, Speech
 
@@ -60,7 +60,7 @@ def _notes(utterances: Iterable[Utterance], entries: Entries, front_end: FrontEn
         if entries[utterance.id]["utt2num_speech"] == "0":
             yield "no speech", utterance.id
         if int(utterance.tables.get("reco2rate", front_end.rate)) < front_end.rate:
-            yield f"upsampled to {front_end.rate} Hz", utterance.recording
+            yield f"{UPSAMPLED} {front_end.rate} Hz", utterance.recording
         if (channels := int(utterance.tables.get("reco2channels", 1))) > 1:
             yield f"several channels: channel {front_end.channel_of(channels)} used", utterance.recording
 

@@ -41,13 +41,15 @@ class ScoreFormat:
         speakers, open_set = self.speakers, np.full(len(batch), NO_SPEECH)
         if calibration := self.calibrations.get(system):
             scores = calibration.apply(scores, seconds)
+            lift = np.zeros(len(batch)) if batch[0].trials else calibration.lift(scores, seconds)
             counts = np.array([len(decision.trials or speakers) for decision in batch])
             for count in np.unique(counts):
                 open_set[counts == count] = calibration.threshold(
                     self.false_alarm / 100, seconds[counts == count], count
                 )
+            open_set += lift
             fixed = np.column_stack(
-                [calibration.threshold(rate / 100, seconds) for rate in FALSE_ACCEPT_RATES]
+                [calibration.threshold(rate / 100, seconds) + lift for rate in FALSE_ACCEPT_RATES]
             ).tolist()
             files["thresholds"] = [
                 f"{d.id} {' '.join(f'{t:.6f}' for t in own)}\n" for d, own in zip(batch, fixed, strict=True)
