@@ -10,3 +10,6 @@ export FARVOICE_RECIPE
 export FARVOICE_PYTHON
 export PATH="${FARVOICE_PYTHON%/*}:$PATH"
 export PYTHONUTF8=1
+
+# Lets glibc reuse freed arrays, in place of asking the system for fresh pages each time.
+export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import as_completed
 
 from farvoice.jobs.command import Command
 from farvoice.jobs.task import Batch, execute_logged
@@ -26,15 +27,6 @@ def _follow_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-class _JobFailed(Exception):
-    """Stops the other jobs; the runner reads the cause from the log."""
-
-
-def _work(batch: Batch, job: int) -> None:
-    if not execute_logged(batch, job):
-        raise _JobFailed
-
-
 def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable[[], None]) -> None:
     workers = min(nj, command.max_jobs_run or max(1, cores() // command.threads))
     if workers == 1 or len(batch.parts) == 1:
@@ -44,19 +36,17 @@ def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable
             tick()
         return
 
-    from joblib import Parallel, delayed
-    from joblib.externals.loky import BrokenProcessPool
+    # joblib's executor, not its Parallel, which polls: EM passes are too short for that.
+    from joblib.externals.loky import get_reusable_executor
 
-    pool = Parallel(
-        workers,
-        batch_size=1,
-        return_as="generator_unordered",
-        max_nbytes=None,
-        initializer=_follow_parent,
-        initargs=(os.getpid(),),
-    )
+    pool = get_reusable_executor(workers, timeout=600, initializer=_follow_parent, initargs=(os.getpid(),))
+    finished = False
     try:
-        for _ in pool(delayed(_work)(batch, job) for job in jobs):
+        for future in as_completed([pool.submit(execute_logged, batch, job) for job in jobs]):
+            if future.exception() or not future.result():  # the runner reads the cause from the log
+                return
             tick()
-    except (_JobFailed, BrokenProcessPool):
-        return
+        finished = True
+    finally:
+        if not finished:
+            pool.shutdown(kill_workers=True)

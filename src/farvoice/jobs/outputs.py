@@ -23,6 +23,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.files import TEMPORARY_SUFFIX, write_text
 
 STAMP = "stamp.json"
+_BULK = (".ark", ".npz")  # nobody edits these by hand, and a new one differs throughout
 _WHOLE = 1 << 22  # larger files are sampled: hashing every archive would pull the corpus through this host
 
 
@@ -36,7 +37,7 @@ def digest(value: Any) -> str:
 def _content(path: Path) -> str:
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
-        offsets, length = ([0], size) if size <= _WHOLE else (range(0, size, size // 32), 4096)
+        offsets, length = ([0], size) if size <= (_WHOLE // 16 if path.suffix in _BULK else _WHOLE) else (range(0, size, size // 32), 1024)
         sample = b"".join(os.pread(file.fileno(), length, offset) for offset in offsets)
     return f"{size}:{hashlib.sha256(sample).hexdigest()[:24]}"
 
