@@ -123,7 +123,8 @@ def _em_pass(bench: Bench, x: np.ndarray, utterances: list[Utterance], size: int
     theirs = run(
         f"gmm-global-acc-stats --gselect=ark:{out}/select {out}/{size}.dubm ark:{out}/feats.ark {out}/stats"
     ).cpu
-    run(f"gmm-global-est --min-gaussian-occupancy=0 {out}/{size}.dubm {out}/stats {out}/next")
+    alike = "--min-gaussian-occupancy=0 --min-gaussian-weight=0 --min-variance=0.01 --remove-low-count-gaussians=false"
+    run(f"gmm-global-est {alike} {out}/{size}.dubm {out}/stats {out}/next")
     pruned, exact = ml_update(gmm, gmm.accumulate([x]), 0.01), ml_update(gmm, gmm.accumulate([x], 60.0), 0.01)
     assert abs(pruned.logliks(x[::9]).mean() - read_dubm(out / "next").logliks(x[::9]).mean()) < 0.02
     for _ in range(3):

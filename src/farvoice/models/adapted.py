@@ -9,7 +9,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.models import kernels
 from farvoice.models.gmm import Gmm, moments
 
-_PAIRS_PER_GAUSSIAN = 24  # multiplied at once, on average: fewer waste the product, and more the cache
+_PAIRS_PER_GAUSSIAN = 12  # multiplied at once, on average: fewer waste the product, and more the cache
 
 
 def difference(ubm: Gmm, adapted: Gmm) -> np.ndarray:

@@ -136,7 +136,7 @@ class Gmm:
 
     def _subset(self, mixtures: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The Gaussians of some mixtures, those mixtures' starts among them, and their rows of the table."""
-        if mixtures is None:
+        if mixtures is None or np.array_equal(mixtures, np.arange(len(self.sizes))):
             return np.arange(len(self)), self.starts, self._table
         starts = np.concatenate([[0], np.cumsum(self.sizes[mixtures])])
         gaussians = np.arange(starts[-1]) + np.repeat(self.starts[mixtures] - starts[:-1], self.sizes[mixtures])

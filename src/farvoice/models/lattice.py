@@ -149,9 +149,10 @@ def forward_backward(graph: Graph, logliks: np.ndarray) -> tuple[float, np.ndarr
 
     If no path fits the frames, the log-likelihood is -inf and the rest is zero.
     """
-    by_pdf = np.ascontiguousarray(logliks.T, float)  # NumPy is slow along a short last axis
+    by_pdf = np.array(logliks.T, float, order="C")  # NumPy is slow along a short last axis
     best = by_pdf.max(0)
-    loglik, kept, offsets, firsts = _forward(graph, np.exp(np.maximum(by_pdf - best, _FLOOR)))
+    by_pdf -= best
+    loglik, kept, offsets, firsts = _forward(graph, np.exp(np.maximum(by_pdf, _FLOOR, out=by_pdf), out=by_pdf))
     occupancy = np.zeros(logliks.shape)
     if loglik == -np.inf:
         return loglik, occupancy, np.zeros(len(graph.sources))
