@@ -13,7 +13,9 @@ from farvoice.scoring.calibration import FALSE_ALARM
 _TURN_GAP = 1.5  # seconds of pause after which earlier speech is no longer evidence
 _TURN_SECONDS = 10.0  # of audio behind a decision
 _BREATH, _FRAGMENT = 0.6, 1.0  # after a shorter pause, a shorter stretch is too little to show a change of talker
-_SAME_TALKER = 20.0  # percent of impostors, and of the other speakers, who would pass for the turn's talker
+# The percentage of other people who would pass for the turn's talker: strict after a long pause, or with enough speech.
+_LENIENT, _STRICT = 20.0, 1.0
+_LONG_PAUSE, _ENOUGH = 0.8, 2.0
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,15 @@ class _Turn:
         self._start = self._end = -np.inf
         self._last: Identification | None = None
 
-    def _agree(self, last: Identification, alone: Identification) -> bool:
+    def _agree(self, last: Identification, alone: Identification, gap: float) -> bool:
         """Whichever has more speech knows better who it is; the other must not speak against that."""
         sure, unsure = (last, alone) if last.seconds >= alone.seconds else (alone, last)
         scores = dict(unsure.ranking)
         score = scores.get(sure.ranking[0][0], -np.inf)
-        threshold = self._recogniser.threshold(_SAME_TALKER, unsure.seconds)
+        share = _LENIENT if gap < _LONG_PAUSE and unsure.seconds < _ENOUGH else _STRICT
+        threshold = self._recogniser.threshold(share, unsure.seconds)
         ahead = sum(other > score for other in scores.values())
-        return ahead <= _SAME_TALKER / 100 * len(scores) and (threshold is None or score > threshold)
+        return ahead <= share / 100 * len(scores) and (threshold is None or score > threshold)
 
     def _goes_on(self, stretch: Stretch, alone: Identification) -> bool:
         last, gap = self._last, stretch.start - self._end
@@ -53,7 +56,7 @@ class _Turn:
             return False
         if gap < _BREATH and min(stretch.end - stretch.start, self._end - self._start) < _FRAGMENT:
             return True
-        return NO_SPEECH not in (last.reason, alone.reason) and alone.area == last.area and self._agree(last, alone)
+        return NO_SPEECH not in (last.reason, alone.reason) and alone.area == last.area and self._agree(last, alone, gap)
 
     def add(self, stretch: Stretch) -> Identification:
         found, start = self._identify(stretch.start), stretch.start
