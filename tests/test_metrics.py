@@ -65,8 +65,8 @@ def test_thresholds_rise_when_everyone_enrolled_scores_high(rng):
     calibration, seconds = Calibration.fit([3.0], [rng.standard_normal(9000)]), np.full(4000, 3.0)
     usual, threshold = rng.standard_normal((4000, 5)), calibration.threshold(0.01, seconds)
     flattered = usual + rng.uniform(2, 4, usual.shape)
-    assert (flattered.T > threshold).mean() > 0.5
-    assert (flattered.T > threshold + calibration.lift(flattered, seconds)).mean() < 0.02
+    assert (flattered > threshold[:, None]).mean() > 0.5
+    assert (flattered > (threshold + calibration.lift(flattered, seconds))[:, None]).mean() < 0.02
     assert calibration.lift(usual, seconds).mean() < 0.05
 
 

@@ -56,7 +56,9 @@ class _Turn:
             return False
         if gap < _BREATH and min(stretch.end - stretch.start, self._end - self._start) < _FRAGMENT:
             return True
-        return NO_SPEECH not in (last.reason, alone.reason) and alone.area == last.area and self._agree(last, alone, gap)
+        return (
+            NO_SPEECH not in (last.reason, alone.reason) and alone.area == last.area and self._agree(last, alone, gap)
+        )
 
     def add(self, stretch: Stretch) -> Identification:
         found, start = self._identify(stretch.start), stretch.start

@@ -20,7 +20,7 @@ def enroll_job(speakers: list[tuple[str, list[list[Utterance]]]], out: Path) -> 
     store, read, notes = ModelDir(out), SpeechReader(), []
     for speaker, conditions in speakers:
         with naming(f"speaker {speaker}"):
-            voice = store.model.system.enroll(speaker, [list(map(read, utterances)) for utterances in conditions])
+            voice = store.model.system.enroll(speaker, [map(read, utterances) for utterances in conditions])
         if voice:
             store.write_voice(voice)
         notes += [(note, speaker) for note in (voice.notes if voice else [NO_SPEECH])]

@@ -1,6 +1,6 @@
 """Paper 1: position-dependent CMN, with speaker GMMs, syllable HMMs and their combination."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -83,7 +83,7 @@ class Areas(System):
         frames = [speech.feats[speech.voiced] for speech in utterances]
         return [x[:, : self.ubm.dim] for x in frames], [x[:, slice(*self.hmm_columns)] for x in frames]
 
-    def enroll(self, speaker: str, speech: Sequence[Sequence[Speech]]) -> Voice | None:
+    def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
         close = replace(self.offsets, distant=False)
         spoken = [
             close.compensate(self.method, replace(own, area="", located=None)) for own in speech[0] if own.voiced.any()

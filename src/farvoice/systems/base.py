@@ -1,7 +1,7 @@
 """What every recogniser does, whichever paper it comes from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,8 +74,8 @@ class System(ABC):
     def names(self) -> list[str]: ...
 
     @abstractmethod
-    def enroll(self, speaker: str, speech: Sequence[Sequence[Speech]]) -> Voice | None:
-        """From the speaker's utterances under each enrolment condition. None if they hold no speech."""
+    def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
+        """From the speaker's utterances under each enrolment condition. Each is read once. None for no speech."""
 
     @abstractmethod
     def stack(self, voices: Sequence[Voice]) -> Any:

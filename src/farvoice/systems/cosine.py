@@ -1,6 +1,6 @@
 """Cosine scoring of another toolkit's embeddings, each of which stands as an utterance of one frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,8 +27,8 @@ class Cosine(System):
             )
         return frames.counts, unit_length(frames.means(unit_length(frames.x - self.centre)))
 
-    def enroll(self, speaker: str, speech: Sequence[Sequence[Speech]]) -> Voice:
-        return Voice(speaker, {"vector": self.analyse(speech)[1][0]})
+    def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice:
+        return Voice(speaker, {"vector": self.analyse([list(speech[0])])[1][0]})
 
     def stack(self, voices: Sequence[Voice]) -> np.ndarray:
         return np.array([voice.arrays["vector"] for voice in voices])

@@ -1,6 +1,6 @@
 """Paper 3: speaker GMMs on the speech that a background HMM finds, normalised by that HMM's score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,7 +45,7 @@ class Hybrid(System):
     def names(self) -> list[str]:
         return [f"{self.name}-raw", self.name] + [f"{self.name}-gmm"] * (self.plain is not None)
 
-    def _segment(self, tests: Sequence[Test]) -> tuple[Frames, np.ndarray]:
+    def _segment(self, tests: Sequence[Iterable[Speech]]) -> tuple[Frames, np.ndarray]:
         """The speech frames, and the background HMM's log-likelihood of each."""
         segmented, background = [], [np.empty(0)]
         for test in tests:
@@ -57,7 +57,7 @@ class Hybrid(System):
             segmented.append(own)
         return Frames.of(segmented), np.concatenate(background)
 
-    def enroll(self, speaker: str, speech: Sequence[Sequence[Speech]]) -> Voice | None:
+    def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
         x = self._segment(speech)[0].x
         if not len(x):
             return None

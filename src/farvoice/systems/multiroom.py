@@ -1,6 +1,6 @@
 """Paper 2: GMM-UBM with one model of each speaker for each training room."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,12 +57,12 @@ class MultiRoom(System):
     def names(self) -> list[str]:
         return [self.name]
 
-    def enroll(self, speaker: str, speech: Sequence[Sequence[Speech]]) -> Voice | None:
-        models, heard = [], 0
+    def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
+        models, heard = [], 0.0
         for ubm, utterances in zip(self.room_ubms or [self.ubm] * len(speech), speech, strict=True):
-            x = Frames.of([utterances]).x
-            models.append(adapted.difference(ubm, self.adaptation.apply(ubm, ubm.accumulate([x]))))
-            heard += len(x)
+            stats = ubm.accumulate(own.feats[own.voiced] for own in utterances)
+            models.append(adapted.difference(ubm, self.adaptation.apply(ubm, stats)))
+            heard += stats.frames
         width = max(model.shape[1] for model in models)
         rooms = np.array([np.pad(model, ((0, 0), (0, width - model.shape[1]))) for model in models])
         return Voice(speaker, {"rooms": rooms}) if heard else None

@@ -101,7 +101,7 @@ class Robust(System):
     def at_site(self, site: list[np.ndarray]) -> "Robust":
         return replace(self, site=site)
 
-    def enroll(self, speaker: str, speech: Sequence[Sequence[Speech]]) -> Voice | None:
+    def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
         means = list(map(self.encoder.mean, speech))
         if not all(means):
             return None
