@@ -20,7 +20,7 @@ def work(tmp_path_factory):
 def test_every_experiment_runs_and_the_methods_differ(work):
     error = {key[0]: value for key, value in read_results(work).items() if key[2:] == ("mean", "id_error")}
     assert error.keys() >= {"baseline", "multi-room", "room-ubm", "hybrid", "combined-pdcmn-alpha", "array", "robust"}
-    assert error["gmm-pdcmn"] < error["gmm-none"] < error["gmm-cmn"]
+    assert error["gmm-pdcmn"] < error["gmm-picmn"] < min(error["gmm-none"], error["gmm-cmn"])
     assert error["robust"] < error["hybrid"]
     assert {path.name for path in (work / "exp/models").iterdir()} >= error.keys()
     for line in (work / "exp/report/results.tsv").read_text().splitlines()[1:]:

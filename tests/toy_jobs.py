@@ -25,6 +25,7 @@ def square_job(numbers: list[int], job: int, control: Path) -> list[int]:
 if __name__ == "__main__":
     import toy_jobs
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # as the farvoice command does
     out, runner = Path(sys.argv[1]), Runner(JobOptions(int(sys.argv[3]), sys.argv[2]))
     try:
         output = runner.claim(out, [])

@@ -42,16 +42,13 @@ def _dispatch(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _terminate(number: int, frame: object) -> None:
-    raise KeyboardInterrupt
-
-
 def main() -> None:
     # Work is shared between jobs, not BLAS threads. This must come before NumPy is imported.
     for variable in THREAD_VARIABLES:
         os.environ[variable] = "1"
     gc.set_threshold(200_000)  # collections during imports and list-making cost a tenth of a short command
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in (signal.SIGINT, signal.SIGTERM):  # also where a shell started us with Ctrl-C ignored
+        signal.signal(number, signal.default_int_handler)
     try:
         status = _dispatch(sys.argv[1:])
         sys.stdout.flush()

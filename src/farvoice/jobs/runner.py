@@ -92,9 +92,9 @@ class Runner:
         batch = Batch(function.__module__, function.__name__, stem, parts.files, log_stem, command.threads)
         saved.replace(batch.file("arguments"))
         jobs = range(1, len(parts.files) + 1)
-        if todo := [job for job in jobs if not batch.result(job).exists()]:
+        if unfinished := [job for job in jobs if not batch.result(job).exists()]:
             records.save(batch.file("batch"), batch)
-            self._run(batch, todo, command)
+            self._run(batch, unfinished, command)
         return (records.load(batch.result(job), records.type_hints(function)["return"]) for job in jobs)
 
     def _run(self, batch: Batch, jobs: list[int], command: Command) -> None:
