@@ -145,7 +145,7 @@ def _top_five(bench: Bench, x: np.ndarray, count: int) -> None:
     differences = [adapted.difference(ubm, model) for model in models] * max(1, count // 100)
 
     def ours() -> np.ndarray:
-        tables = [adapted.stack(differences[first : first + 200]) for first in range(0, count, 200)]
+        tables = [adapted.stack(differences[first : first + 256]) for first in range(0, count, 256)]
         selections = (adapted.Selection.best(ubm, batch, 5) for batch in np.split(x, 12))
         return np.vstack([np.hstack([s.adapted_means(t, np.full(30, 1000)) for t in tables]) for s in selections])
 

@@ -83,3 +83,26 @@ def test_gain_changes_neither_the_vad_nor_features_without_c0(speech):
 def test_long_signals_equal_their_pieces(speech):
     whole, options = np.tile(speech[:16000], 5), CepstraOptions()
     np.testing.assert_allclose(cepstra(whole, options)[0][300:398], cepstra(speech[:16000], options)[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_spectra_equal_the_slow_way_at_any_size(seed):
+    rng = np.random.default_rng(seed)
+    options = CepstraOptions(
+        sample_frequency=int(rng.choice([4000, 16000, 44100])),
+        frame_length=rng.uniform(8, 70),
+        frame_shift=rng.uniform(3, 40),
+        round_to_power_of_two=seed % 4 > 0,
+        num_mel_bins=6,
+        num_ceps=5,
+        use_energy=False,
+    )
+    x = rng.uniform(-0.5, 1, options.window_size + rng.integers(70 * options.hop)).astype(np.float32)
+    frames = np.lib.stride_tricks.sliding_window_view(32768 * x.astype(float), options.window_size)[:: options.hop]
+    frames = frames - frames.mean(1, keepdims=True)
+    shaped = (frames - 0.97 * np.column_stack([frames[:, 0], frames[:, :-1]])) * options.framing.window
+    filters = options.filterbank[0]
+    bands = np.abs(np.fft.rfft(shaped, options.fft_size)[:, : filters.shape[1]]) ** 2 @ filters.T
+    ours, energy = cepstra(x, options)
+    np.testing.assert_allclose(ours, scipy.fft.dct(np.log(bands), norm="ortho")[:, :5] * options.lifter, atol=2e-3)
+    np.testing.assert_allclose(energy, np.log(np.square(frames).sum(1)), atol=1e-4)

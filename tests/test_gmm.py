@@ -7,7 +7,7 @@ from sklearn.mixture import GaussianMixture
 
 from farvoice.kaldi.ark import writing_ark
 from farvoice.kaldi.dubm import read_dubm, write_dubm
-from farvoice.models import adapted, kernels
+from farvoice.models import adapted
 from farvoice.models.estimate import map_update, ml_update, split, train_gmm
 from farvoice.models.gmm import Gmm
 
@@ -26,11 +26,6 @@ def slow_logliks(gmm, x):
     """(frames, Gaussians)"""
     parts = zip(gmm.weights, gmm.means, gmm.covariances, strict=True)
     return np.column_stack([np.log(w) + scipy.stats.multivariate_normal(m, c).logpdf(x) for w, m, c in parts])
-
-
-def test_fast_exp_is_exact_to_float32():
-    x = np.linspace(-50, 0, 2001, dtype=np.float32)
-    np.testing.assert_allclose([kernels.fast_exp(value) for value in x], np.exp(x), rtol=1e-5)
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -95,7 +90,7 @@ def test_map_follows_reynolds(rng):
 @pytest.mark.parametrize("top", [0, 5])
 def test_adapted_scores_match_the_slow_sum(parts, top, rng):
     ubm, x = random_gmm(rng, 40), frames(rng, 2000)
-    models = [map_update(ubm, ubm.accumulate([frames(rng, 100) + shift]), 4, parts) for shift in (-1, 0, 2)]
+    models = [map_update(ubm, ubm.accumulate([frames(rng, 100) + shift]), 4, parts) for shift in np.linspace(-1, 2, 70)]
     chosen = np.argsort(-slow_logliks(ubm, x))[:, : top or None]
     expected = [scipy.special.logsumexp(np.take_along_axis(slow_logliks(m, x), chosen, 1), 1) for m in models]
     table = adapted.stack([adapted.difference(ubm, model) for model in models])

@@ -8,7 +8,7 @@ from hmmlearn.hmm import GMMHMM
 
 from farvoice.errors import FarvoiceError
 from farvoice.kaldi.lexicon import count_syllables, read_lexicon
-from farvoice.models.estimate import ml_update, pooled_stats, split
+from farvoice.models.estimate import ml_update, split
 from farvoice.models.gmm import Gmm
 from farvoice.models.grammar import ANY, PAUSE, SIL, SP, flat_start, free_network, transcript_network
 from farvoice.models.hmm import Edge, HmmSet, Unit, chain
@@ -96,7 +96,7 @@ def syllables(rng, count):
 
 def trained(rng, topology, full=False):
     data = [(count, syllables(rng, count)[0]) for count in rng.integers(2, 30, 12)]
-    pooled = ml_update(Gmm.unit(2, full), pooled_stats(np.vstack([x for _, x in data]), full), 1e-3)
+    pooled = ml_update(Gmm.unit(2, full), Gmm.unit(2, full).accumulate(x for _, x in data), 1e-3)
     hmm, history = flat_start(["a", "unused"], 5, topology, pooled), []
     for gaussians in (1, 2):
         hmm, history = replace(hmm, gmm=split(hmm.gmm, gaussians)), [*history, []]

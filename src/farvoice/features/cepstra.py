@@ -1,19 +1,20 @@
 """Static cepstra: Kaldi's MFCC without dither, and mel-LPC."""
 
 import functools
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.fft
+import scipy
 
-from farvoice.compiled import kernel
 from farvoice.errors import FarvoiceError
 from farvoice.features.mel_lpc import mel_lpc_cepstra
+from farvoice.features.spectra import Framing, band_energies, fft_tables, windowed_frames
 from farvoice.options import Options, option
 
-FULL_SCALE = 32768.0  # Kaldi works on 16-bit values
-_EPSILON = float(np.finfo(np.float32).eps)
+_EPSILON = np.finfo(np.float32).eps
 _BLOCK = 1 << 16  # samples of frames transformed at once: they stay in the cache
 
 
@@ -51,7 +52,7 @@ class CepstraOptions(Options):
         if self.feature_type != "mel-lpc":
             if self.num_ceps > self.num_mel_bins:
                 raise FarvoiceError(f"--num-ceps ({self.num_ceps}) cannot exceed --num-mel-bins ({self.num_mel_bins})")
-            _filterbank(self)
+            _ = self.filterbank
 
     @functools.cached_property
     def window_size(self) -> int:
@@ -65,84 +66,45 @@ class CepstraOptions(Options):
     def fft_size(self) -> int:
         return 1 << (self.window_size - 1).bit_length() if self.round_to_power_of_two else self.window_size
 
+    @functools.cached_property
+    def framing(self) -> Framing:
+        shapes: dict[str, Any] = {"hamming": np.hamming, "blackman": np.blackman, "rectangular": np.ones}
+        window = shapes.get(self.window_type, np.hanning)(self.window_size) ** (
+            0.85 if self.window_type == "povey" else 1
+        )
+        emphasis = float(self.preemphasis_coefficient)
+        return Framing(window.astype(np.float32), self.hop, emphasis, self.remove_dc_offset, self.raw_energy)
 
-@functools.cache
-def _window(options: CepstraOptions) -> np.ndarray:
-    size = options.window_size
-    shapes: dict[str, Any] = {
-        "hamming": np.hamming,
-        "hanning": np.hanning,
-        "blackman": np.blackman,
-        "rectangular": np.ones,
-    }
-    window = np.hanning(size) ** 0.85 if options.window_type == "povey" else shapes[options.window_type](size)
-    return window.astype(np.float32)
+    @functools.cached_property
+    def filterbank(self) -> tuple[np.ndarray, np.ndarray]:
+        """Triangles on the mel scale (filters, bins), and the range of bins (filters, 2) that each covers."""
+        nyquist = self.sample_frequency / 2
+        low, high = self.low_freq, self.high_freq + (nyquist if self.high_freq <= 0 else 0)
+        if not low < high <= nyquist:
+            raise FarvoiceError(
+                f"--low-freq and --high-freq give {low:g} to {high:g} Hz, not a band below {nyquist:g} Hz"
+            )
+        hertz = np.r_[low, high, np.arange((self.fft_size + 1) // 2) * self.sample_frequency / self.fft_size]
+        scale = np.log1p(hertz / self.mel_knee)
+        position = (scale[2:] - scale[0]) / (scale[1] - scale[0]) * (self.num_mel_bins + 1)
+        filters = np.maximum(0, 1 - np.abs(position - np.arange(1, self.num_mel_bins + 1)[:, None]))
+        if not filters.any(1).all():
+            raise FarvoiceError(f"--num-mel-bins {self.num_mel_bins} leaves a filter empty; use fewer")
+        if self.relative_floor:  # which is per bin
+            filters /= filters.sum(1, keepdims=True)
+        return filters.astype(np.float32), np.array([np.flatnonzero(own)[[0, -1]] + [0, 1] for own in filters])
 
+    @functools.cached_property
+    def lifter(self) -> np.ndarray:
+        return 1 + self.cepstral_lifter / 2 * np.sin(np.pi * np.arange(self.num_ceps) / (self.cepstral_lifter or 1))
 
-@functools.cache
-def _filterbank(options: CepstraOptions) -> np.ndarray:
-    """(bins, filters): triangles on the mel scale."""
-    nyquist = options.sample_frequency / 2
-    low, high = options.low_freq, options.high_freq + (nyquist if options.high_freq <= 0 else 0)
-    if not low < high <= nyquist:
-        raise FarvoiceError(f"--low-freq and --high-freq give {low:g} to {high:g} Hz, not a band below {nyquist:g} Hz")
-    hertz = np.r_[low, high, np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency)]
-    scale = np.log1p(hertz / options.mel_knee)
-    position = (scale[2:, None] - scale[0]) / (scale[1] - scale[0]) * (options.num_mel_bins + 1)
-    filters = np.maximum(0, 1 - np.abs(position - np.arange(1, options.num_mel_bins + 1)))
-    if not filters.any(0).all():
-        raise FarvoiceError(f"--num-mel-bins {options.num_mel_bins} leaves a filter empty; use fewer")
-    return (filters / (filters.sum(0) if options.relative_floor else 1)).astype(np.float32)  # a floor is per bin
-
-
-@functools.cache
-def _lifted_dct(options: CepstraOptions) -> np.ndarray:
-    """(filters, cepstra)"""
-    dct = scipy.fft.dct(np.eye(options.num_mel_bins), norm="ortho")[:, : options.num_ceps]
-    return (dct * _lifter(options)).astype(np.float32)
-
-
-def _lifter(options: CepstraOptions) -> np.ndarray:
-    length = options.cepstral_lifter
-    return 1 + length / 2 * np.sin(np.pi * np.arange(options.num_ceps) / (length or 1))
-
-
-@kernel
-def _cut_frames(
-    samples: np.ndarray,
-    hop: int,
-    window: np.ndarray,
-    emphasis: float,
-    remove_dc: bool,
-    out: np.ndarray,
-    energy: np.ndarray,
-) -> None:
-    """Fill `out` (frames, FFT size) with windowed frames, and `energy` with their energy before pre-emphasis."""
-    size, a, gain = len(window), np.float32(emphasis), np.float32(FULL_SCALE)
-    for t in range(len(out)):
-        x, frame = samples[t * hop : t * hop + size], out[t]
-        mean = total = np.float32(0)
-        if remove_dc:
-            for n in range(size):
-                mean += x[n]
-            mean /= np.float32(size)
-        for n in range(size):
-            total += (x[n] - mean) * (x[n] - mean)
-        energy[t] = total * gain * gain
-        offset = mean - a * mean
-        frame[0] = (x[0] - a * x[0] - offset) * window[0] * gain
-        now, weights, rest = x[1:], window[1:], frame[1:]
-        for n in range(size - 1):
-            rest[n] = (now[n] - a * x[n] - offset) * weights[n] * gain
-
-
-@kernel
-def _squared_magnitudes(parts: np.ndarray) -> np.ndarray:
-    """`parts` alternates real and imaginary values."""
-    out = np.empty(len(parts) // 2, np.float32)
-    for n in range(len(out)):
-        out[n] = parts[2 * n] * parts[2 * n] + parts[2 * n + 1] * parts[2 * n + 1]
-    return out
+    @functools.cached_property
+    def lifted_dct(self) -> np.ndarray:
+        """(filters, cepstra)"""
+        cosines = np.cos(
+            np.pi * np.outer(np.arange(self.num_mel_bins) + 0.5, np.arange(self.num_ceps)) / self.num_mel_bins
+        )
+        return (cosines / np.linalg.norm(cosines, axis=0) * self.lifter).astype(np.float32)
 
 
 def _centre(samples: np.ndarray, options: CepstraOptions) -> np.ndarray:
@@ -155,36 +117,50 @@ def _centre(samples: np.ndarray, options: CepstraOptions) -> np.ndarray:
     return padded[: (frames - 1) * options.hop + options.window_size]
 
 
+def _by_blocks(
+    samples: np.ndarray, count: int, options: CepstraOptions, function: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """(values, frames) from a `function` of windowed frames (samples, frames); and the frames' energy."""
+    values, energies, step = [], [], max(16, _BLOCK // options.fft_size)
+    for first in range(0, count, step):
+        frames, energy = windowed_frames(samples[first * options.hop :], min(step, count - first), options.framing)
+        values.append(function(frames))
+        energies.append(energy)
+    return np.hstack(values, dtype=np.float32), np.concatenate(energies)
+
+
+def _mel_lpc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
+    def predict(frames: np.ndarray) -> np.ndarray:
+        poles = mel_lpc_cepstra(np.ascontiguousarray(frames), options.lpc_warp, options.lpc_order, options.num_ceps)
+        return (poles * options.lifter).T
+
+    values, energy = _by_blocks(samples, count, options, predict)
+    return np.ascontiguousarray(values.T), energy
+
+
+def _mfcc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
+    size, (filters, edges) = options.fft_size, options.filterbank
+
+    def any_size(frames: np.ndarray) -> np.ndarray:
+        return filters @ np.abs(scipy.fft.rfft(frames, axis=0)[: filters.shape[1]]) ** 2
+
+    if size.bit_count() == 1:
+        bands, energy = band_energies(samples, count, options.framing, *fft_tables(size), filters, edges)
+    else:
+        bands, energy = _by_blocks(samples, count, options, any_size)
+    if options.relative_floor:
+        bands += bands.mean() * 10 ** (-options.relative_floor / 10)
+    return np.log(np.maximum(bands, _EPSILON)).T @ options.lifted_dct, energy
+
+
 def cepstra(samples: np.ndarray, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
     """Cepstra (frames, num_ceps) and natural log energy (frames,) of mono samples with full scale at 1."""
     samples = np.ascontiguousarray(samples if options.snip_edges else _centre(samples, options), np.float32)
-    count = max(0, (len(samples) - options.window_size) // options.hop + 1)
-    lpc = options.feature_type == "mel-lpc"
-    out, energy = (
-        np.empty((count, options.num_ceps if lpc else options.num_mel_bins), np.float32),
-        np.empty(count, np.float32),
-    )
-    used = energy if options.raw_energy else np.empty_like(energy)
-    step = max(16, _BLOCK // options.fft_size)
-    buffer = np.zeros((min(step, count), options.fft_size), np.float32)
-    filters = None if lpc else _filterbank(options)
-    shaping = (options.hop, _window(options), float(options.preemphasis_coefficient), options.remove_dc_offset)
-    for first in range(0, count, step):
-        block, frames = slice(first, first + step), buffer[: count - first]
-        _cut_frames(samples[first * options.hop :], *shaping, frames, energy[block])
-        if not options.raw_energy:
-            used[block] = np.einsum("tn,tn->t", frames, frames)
-        if filters is None:
-            windowed = np.ascontiguousarray(frames[:, : options.window_size].T)
-            poles = mel_lpc_cepstra(windowed, options.lpc_warp, options.lpc_order, options.num_ceps)
-            out[block] = poles * _lifter(options)
-        else:
-            spectra = _squared_magnitudes(scipy.fft.rfft(frames).view(np.float32).ravel()).reshape(len(frames), -1)
-            np.matmul(spectra, filters, out=out[block])
-    if not lpc:
-        if options.relative_floor and count:
-            out += out.mean() * 10 ** (-options.relative_floor / 10)
-        out = np.log(np.maximum(out, _EPSILON, out=out), out=out) @ _lifted_dct(options)
+    count = (len(samples) - options.window_size) // options.hop + 1
+    if count < 1:
+        return np.empty((0, options.num_ceps), np.float32), np.empty(0, np.float32)
+    out, energy = (_mel_lpc if options.feature_type == "mel-lpc" else _mfcc)(samples, count, options)
+    log_energy = np.log(np.maximum(energy, _EPSILON))
     if options.use_energy:
-        out[:, 0] = np.log(np.maximum(used, max(_EPSILON, options.energy_floor)))
-    return out, np.log(np.maximum(used, _EPSILON))
+        out[:, 0] = np.maximum(log_energy, math.log(options.energy_floor)) if options.energy_floor else log_energy
+    return out, log_energy

@@ -1,12 +1,13 @@
 """Speech detection by energy, relative to the utterance's own level, so that gain changes nothing."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from farvoice.options import Options, option
 
-NEPERS_PER_DB = np.log(10) / 10
+NEPERS_PER_DB = math.log(10) / 10
 _NOISY = 35.0  # dB: quiet frames any nearer to the loud ones are noise, not weak speech
 SILENT = -10.0  # natural log of a frame's energy in 16-bit units: nothing but rounding dust lies below
 
@@ -25,11 +26,11 @@ class VadOptions(Options):
 
 def energy_vad(log_energy: np.ndarray, options: VadOptions) -> np.ndarray:
     """(frames,) of bool. Loud and quiet are the 99th and 10th percentiles of the frames that are not silent."""
-    sounding = log_energy > SILENT
-    if options.vad == "none" or not sounding.any():
-        return sounding
-    levels = np.sort(log_energy[sounding])
-    loud, quiet = levels[len(levels) * 99 // 100], levels[len(levels) // 10]
+    levels = log_energy[log_energy > SILENT]
+    if options.vad == "none" or not len(levels):
+        return log_energy > SILENT
+    levels.sort()
+    loud, quiet = levels.item(len(levels) * 99 // 100), levels.item(len(levels) // 10)
     threshold = loud - options.vad_range * NEPERS_PER_DB
     if loud - quiet < _NOISY * NEPERS_PER_DB:
         threshold = max(threshold, quiet + options.vad_margin * NEPERS_PER_DB)

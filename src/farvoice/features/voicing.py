@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-import scipy.fft
 
 _BINS = slice(8, 160)  # of 10 Hz: the band where harmonics stand clear
 _PERIODS = np.geomspace(1 / 420, 1 / 60, 200)  # seconds, 1% apart
@@ -32,7 +31,7 @@ def voicing(samples: np.ndarray, rate: int) -> tuple[float, np.ndarray]:
     frames = np.lib.stride_tricks.sliding_window_view(samples, size)[:: rate // 50] * np.hanning(size).astype(
         np.float32
     )
-    power = np.abs(scipy.fft.rfft(frames, 2 * size)[:, _BINS]) ** 2
+    power = np.abs(np.fft.rfft(frames, 2 * size, norm="ortho")[:, _BINS]) ** 2
     ripple = np.log(power + 1e-5 * power.max(1, keepdims=True) + 1e-20) @ flatten
     ripple -= ripple.mean(0)  # a machine's steady lines, and the room's own colouring
     tracks = fits = np.minimum(ripple @ combs / (np.linalg.norm(ripple, axis=1, keepdims=True) + 1), 0.65)

@@ -1,15 +1,17 @@
 """Scoring many models that were adapted from one UBM, on the UBM's best Gaussians for each frame."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from farvoice import simd
 from farvoice.errors import FarvoiceError
 from farvoice.models import kernels
-from farvoice.models.gmm import Gmm, moments
+from farvoice.models.gmm import Gmm
 
-_PAIRS_PER_GAUSSIAN = 12  # multiplied at once, on average: fewer waste the product, and more the cache
+_PAIRS_PER_GAUSSIAN = 32  # multiplied at once, on average: fewer waste the product, and more the cache
 
 
 def difference(ubm: Gmm, adapted: Gmm) -> np.ndarray:
@@ -24,68 +26,71 @@ def difference(ubm: Gmm, adapted: Gmm) -> np.ndarray:
     return np.column_stack([constant, linear]).astype(np.float32)
 
 
-def stack(differences: Sequence[np.ndarray]) -> np.ndarray:
-    """(Gaussians, Q + 1, models). The extra row of ones carries the UBM's own log-likelihood through the product."""
-    gaussians, width = differences[0].shape
-    table = np.ones((gaussians, width + 1, len(differences)), np.float32)
-    for first in range(0, gaussians, 16):  # in pieces that fit the cache
-        table[first : first + 16, :-1] = np.array([d[first : first + 16] for d in differences]).transpose(1, 2, 0)
-    return table
+@dataclass(frozen=True)
+class Table:
+    """The differences of many models."""
+
+    tiles: np.ndarray  # (tiles, Gaussians, Q, TILE)
+    models: int
+
+
+def stack(differences: Sequence[np.ndarray]) -> Table:
+    tiles = simd.empty((math.ceil(len(differences) / simd.TILE), *differences[0].shape, simd.TILE))
+    tiles[-1] = 0
+    for tile, first in zip(tiles, range(0, len(differences), simd.TILE), strict=True):
+        own = [model.ravel() for model in differences[first : first + simd.TILE]]
+        columns = tile.reshape(-1, simd.TILE)[:, : len(own)]
+        for at in range(0, len(columns), 2048):  # in pieces that fit the cache
+            columns[at : at + 2048] = np.array([model[at : at + 2048] for model in own]).T
+    return Table(tiles, len(differences))
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Some Gaussians of a UBM for some frames. Pair i is frame frames[i] under Gaussian gaussians[i]."""
+    """Small mixtures of a UBM's Gaussians, each for one frame."""
 
-    centred: np.ndarray  # (frames, dim), about the UBM's origin
-    frames: np.ndarray
-    gaussians: np.ndarray
-    logliks: np.ndarray
-    starts: np.ndarray  # the pairs from starts[g] to starts[g + 1] are summed as one mixture
+    x: np.ndarray  # (frames, dim)
+    origin: np.ndarray  # the UBM's
+    frames: np.ndarray  # (mixtures,), rising
+    gaussians: np.ndarray  # (mixtures, N)
+    logliks: np.ndarray  # (mixtures, N), under the UBM
 
     @classmethod
     def best(cls, ubm: Gmm, x: np.ndarray, count: int) -> "Selection":
         """Each frame's `count` best Gaussians; 0 for all."""
-        x, count = x.reshape(len(x), x.shape[1] or ubm.dim), min(count or len(ubm), len(ubm))
-        if count < len(ubm):
+        if 0 < count < len(ubm):
             indices, values = ubm.best(x, count)
         else:
-            indices, values = np.tile(np.arange(count), len(x)), ubm.evaluate(x).logliks.T
-        return cls(
-            x - ubm.origin,
-            np.arange(len(x)).repeat(count),
-            indices.ravel(),
-            values.ravel(),
-            np.arange(len(x) + 1) * count,
-        )
+            indices, values = np.tile(np.arange(len(ubm)), (len(x), 1)), ubm.evaluate(x).logliks.T.copy()
+        return cls(np.ascontiguousarray(x, np.float32), ubm.origin, np.arange(len(x)), indices, values)
 
     def ubm_logliks(self) -> np.ndarray:
         """(mixtures,)"""
-        return kernels.mix(self.logliks[:, None], np.arange(len(self.logliks)), self.starts)[:, 0]
+        values = simd.empty(self.logliks.T.shape)
+        values[:] = self.logliks.T
+        return kernels.mix(values, np.array([0, len(values)]))[0]
 
-    def _adapted(self, table: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """A few mixtures at a time: the first one's index, and log-likelihoods (mixtures, models)."""
-        if self.gaussians.max(initial=0) >= len(table) or table.shape[1] > 2 * self.centred.shape[1] + 2:
+    def _sums(self, table: Table, owners: np.ndarray, count: int, dtype: type) -> np.ndarray:
+        """(count, models): the log-likelihoods of the mixtures, summed by their `owners`."""
+        _, size, depth, _ = table.tiles.shape
+        if self.gaussians.max(initial=0) >= size or depth > 1 + 2 * len(self.origin):
             raise FarvoiceError("the speakers' models do not fit the background model")
-        count = len(self.starts) - 1
-        step = max(1, max(_PAIRS_PER_GAUSSIAN * len(table), 4096) * count // max(len(self.frames), 1))
-        for first in range(0, count, step):
-            starts = self.starts[first : first + step + 1]
-            pairs = slice(starts[0], starts[-1])
-            frames = self.frames[pairs]
-            source = moments(self.centred[frames[0] : frames[-1] + 1])
-            values, places = kernels.multiply_pairs(
-                source, frames - frames[0], self.gaussians[pairs], self.logliks[pairs], table
+        sums: np.ndarray = np.zeros((count, simd.whole(table.models, simd.LANES)), dtype)
+        step = max(1, max(_PAIRS_PER_GAUSSIAN * size, 4096) // self.gaussians.shape[1])
+        for first in range(0, len(self.frames), step):
+            own = slice(first, first + step)
+            frames = self.frames[own]
+            moments = kernels.moments(self.x[frames[0] : frames[-1] + 1], self.origin, False)
+            kernels.add_adapted(
+                moments, frames - frames[0], self.gaussians[own], self.logliks[own], table.tiles, owners[own], sums
             )
-            yield first, kernels.mix(values, places, starts - starts[0])
+        return sums[:, : table.models]
 
-    def adapted_logliks(self, table: np.ndarray) -> np.ndarray:
-        """(mixtures, models) for a table from `stack`."""
-        return np.concatenate([np.empty((0, table.shape[2]), np.float32), *(own for _, own in self._adapted(table))])
+    def adapted_logliks(self, table: Table) -> np.ndarray:
+        """(mixtures, models)"""
+        return self._sums(table, np.arange(len(self.frames)), len(self.frames), np.float32)
 
-    def adapted_means(self, table: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def adapted_means(self, table: Table, counts: np.ndarray) -> np.ndarray:
         """(len(counts), models): the means over runs of so many mixtures, without ever holding them all."""
-        sums, owners = np.zeros((len(counts), table.shape[2])), np.arange(len(counts)).repeat(counts)
-        for first, logliks in self._adapted(table):
-            kernels.add_rows(sums, owners[first:], logliks)
+        sums = self._sums(table, np.arange(len(counts)).repeat(counts), len(counts), float)
         return sums / np.maximum(counts, 1)[:, None]

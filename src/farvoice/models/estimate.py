@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from farvoice.models import kernels
-from farvoice.models.gmm import Gmm, Stats, moments
+from farvoice.compiled import kernel
+from farvoice.models.gmm import Gmm, Stats
 
 _UNSEEN = 1e-3  # a Gaussian with less occupancy keeps its parameters
 _MIN_WEIGHT = 1e-8
+_RESOLUTION = 5e-7  # a variance below this share of the squared mean is only the rounding of float32 moments
 _FRAMES_PER_CODEWORD = 25  # enough for a start; EM then sees every frame
 
 
@@ -56,7 +57,8 @@ def map_update(prior: Gmm, stats: Stats, relevance: float, parts: str = "m", flo
     if "v" in parts:
         second = _second_moments(prior, stats)
         raw = second + _column(held, second) * (prior.covariances + _square(old, prior.full))
-        covariances = _floor(raw / _column(total, raw) - _square(means, prior.full), floor)
+        spread = raw / _column(total, raw) - _square(means, prior.full)
+        covariances = _floor(spread if prior.full else spread * (spread > _RESOLUTION * means**2), floor)
     if "w" in parts:
         seen, trust = _normalise(stats.counts + _UNSEEN * prior.weights, prior), stats.counts / total
         blend = trust * seen + (1 - trust) * prior.weights if relevance else seen
@@ -72,12 +74,6 @@ def shrink(gmm: Gmm, counts: np.ndarray, frames: float) -> Gmm:
     """Add `frames` frames' worth of the pooled covariance to each Gaussian, so that few data can train a full one."""
     pooled, n = np.average(gmm.covariances, 0, counts + _UNSEEN), _column(counts + _UNSEEN, gmm.covariances)
     return replace(gmm, covariances=(n * gmm.covariances + frames * pooled) / (n + frames))
-
-
-def pooled_stats(x: np.ndarray, full: bool = False) -> Stats:
-    """The statistics of frames under `Gmm.unit`."""
-    blocks = (moments(x[first : first + 4096], full).sum(0, dtype=float) for first in range(0, len(x), 4096))
-    return Stats(sum(blocks, Gmm.unit(x.shape[1], full).no_stats().sums), 0.0, len(x))
 
 
 def variances(gmm: Gmm) -> np.ndarray:
@@ -112,6 +108,18 @@ def split(gmm: Gmm, sizes: np.ndarray | int, spread: float = 0.1, rng: np.random
     return Gmm(np.concatenate(weights), np.concatenate(means), covariances, np.concatenate([[0], np.cumsum(sizes)]))
 
 
+@kernel
+def _move_to_centroids(x: np.ndarray, nearest: np.ndarray, codebook: np.ndarray) -> np.ndarray:
+    """Put each codeword at the mean of its frames, if it has any, and return their numbers."""
+    counts = np.zeros(len(codebook))
+    for t in range(len(x)):
+        counts[nearest[t]] += 1
+        codeword, frame, step = codebook[nearest[t]], x[t], np.float32(1 / counts[nearest[t]])
+        for i in range(len(frame)):
+            codeword[i] += step * (frame[i] - codeword[i])
+    return counts
+
+
 def lbg_codebook(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Codewords (size, dim) of standardised frames, and their shares, by Linde, Buzo and Gray's splitting."""
     codebook, counts = np.zeros((1, x.shape[1]), np.float32), np.ones(1)
@@ -122,7 +130,7 @@ def lbg_codebook(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         sample = np.ascontiguousarray(x[:: max(1, len(x) // (_FRAMES_PER_CODEWORD * max(len(codebook), 16)))])
         for _ in range(3):
             nearest = (sample @ codebook.T - np.square(codebook).sum(1) / 2).argmax(1)
-            counts = kernels.move_to_centroids(sample, nearest, codebook)
+            counts = _move_to_centroids(sample, nearest, codebook)
     return codebook, (counts + 1) / (counts + 1).sum()
 
 

@@ -4,23 +4,19 @@ A Gaussian's log-likelihood is linear in the moments [1, x, x^2] of a frame (wit
 covariances), and its sufficient statistics are posterior-weighted sums of the same moments.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from farvoice import simd
 from farvoice.errors import FarvoiceError
 from farvoice.models import kernels
 
 MAX_GAUSSIANS = 16384
 BEAM = 7.0
-_CACHE_FLOATS = 1 << 17  # log-likelihoods computed at once
-
-
-def moments(x: np.ndarray, full: bool = False) -> np.ndarray:
-    """(frames, P) in float32."""
-    return kernels.expand(np.ascontiguousarray(x, np.float32), full)
+_CACHE_FLOATS = 1 << 17  # log-likelihoods that BLAS computes at once
 
 
 @dataclass(frozen=True)
@@ -114,25 +110,18 @@ class Gmm:
         return self.coefficients(self.origin).astype(np.float32)
 
     @cached_property
-    def _lanes(self) -> int:
-        return 64 if len(self) >= 512 else 16
+    def _tiles(self) -> np.ndarray:
+        """(tiles, P, TILE), padded with Gaussians that no frame fits."""
+        rows = np.zeros((simd.whole(len(self), simd.TILE), self._table.shape[1]), np.float32)
+        rows[: len(self)], rows[len(self) :, 0] = self._table, -np.inf
+        tiles = simd.empty((len(rows) // simd.TILE, rows.shape[1], simd.TILE))
+        tiles[:] = rows.reshape(len(tiles), simd.TILE, -1).mT
+        return tiles
 
-    @cached_property
-    def _padded_table(self) -> np.ndarray:
-        """(P, Gaussians rounded up to whole lanes)"""
-        table = np.pad(self._table.T, ((0, 0), (0, -len(self) % self._lanes)))
-        table[0, len(self) :] = kernels.NEVER
-        return np.ascontiguousarray(table)
-
-    def _moments(self, x: np.ndarray) -> np.ndarray:
-        if x.shape[1] != self.dim:
+    def _checked(self, x: np.ndarray) -> np.ndarray:
+        if len(x) and x.shape[1] != self.dim:
             raise FarvoiceError(f"the features have {x.shape[1]} dimensions and the model has {self.dim}")
-        return moments(x - self.origin, self.full)
-
-    def _blocks(self, x: np.ndarray, gaussians: int) -> Iterator[tuple[slice, np.ndarray]]:
-        step = 1024 if self.full else min(1024, max(128, _CACHE_FLOATS // gaussians))  # a wide table is costly to pack
-        for first in range(0, len(x), step):
-            yield slice(first, first + step), self._moments(x[first : first + step])
+        return np.ascontiguousarray(x, np.float32)
 
     def _subset(self, mixtures: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The Gaussians of some mixtures, those mixtures' starts among them, and their rows of the table."""
@@ -142,43 +131,49 @@ class Gmm:
         gaussians = np.arange(starts[-1]) + np.repeat(self.starts[mixtures] - starts[:-1], self.sizes[mixtures])
         return gaussians, starts, self._table[gaussians]
 
+    def evaluate(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> "Evaluation":
+        """All mixtures, or those given, on one utterance: with all that is needed to go on to an E step."""
+        gaussians, starts, table = self._subset(mixtures)
+        moments = kernels.moments(self._checked(x), self.origin, self.full)
+        logliks = np.matmul(table, moments.T, out=simd.empty((len(table), len(x))))
+        return Evaluation(gaussians, starts, moments, logliks, kernels.mix(logliks, starts))
+
     def logliks(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> np.ndarray:
         """(frames, mixtures), exactly: for all mixtures, or those given."""
-        _, starts, table = self._subset(mixtures)
-        out, rows = np.empty((len(x), len(starts) - 1), np.float32), np.arange(len(table))
-        for block, moment in self._blocks(x, len(table)):
-            out[block] = kernels.mix(table @ moment.T, rows, starts).T
+        out = np.empty((len(x), len(self.sizes if mixtures is None else mixtures)), np.float32)
+        step = 1024 if self.full else min(1024, max(128, _CACHE_FLOATS // len(self)))  # a wide table is costly to pack
+        for first in range(0, len(x), step):
+            out[first : first + step] = self.evaluate(x[first : first + step], mixtures).mixed.T
         return out
 
     def best(self, x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Indices and log-likelihoods (frames, count) of each frame's best Gaussians."""
         shape = len(x), min(count, len(self))
-        indices, values = np.empty(shape, np.int64), np.empty(shape, np.float32)
-        for block, moment in self._blocks(x, len(self)):
-            kernels.select_best(moment @ self._padded_table, self._lanes, indices[block], values[block])
+        indices, values = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+        kernels.select_best(self._checked(x), self.origin, self._tiles, indices, values)
         return indices, values
 
-    def no_stats(self) -> Stats:
-        return Stats(np.zeros(self._table.shape))
-
-    def accumulate(self, utterances: Iterable[np.ndarray], beam: float = BEAM) -> Stats:
-        """The E step of a single mixture. Posteriors below exp(-beam) times the frame's best are pruned.
+    def no_sums(self, moments: int | None = None) -> np.ndarray:
+        """Zeros for the compiled loops to add to: (Gaussians, so many moments or all), each padded to whole vectors.
 
         Sums are float64, so that how the utterances are shared between jobs does not show in the model.
         """
-        sums, loglik, frames = np.zeros(self._table.shape), 0.0, 0
-        for x in utterances:
-            frames += len(x)
-            for _, moment in self._blocks(x, len(self)):
-                loglik += kernels.add_pruned(moment @ self._padded_table, self._lanes, beam, moment, sums)
-        return Stats(sums, loglik, frames)
+        width = simd.whole(moments or self._table.shape[1], simd.LANES)
+        sums = simd.empty((simd.whole(len(self), simd.TILE), 2 * width)).view(float)
+        sums[:] = 0
+        return sums
 
-    def evaluate(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> "Evaluation":
-        """Some mixtures on one utterance, with all that is needed to go on to an E step."""
-        gaussians, starts, table = self._subset(mixtures)
-        moment = self._moments(x) if len(x) else table[:0]
-        logliks = table @ moment.T
-        return Evaluation(gaussians, starts, moment, logliks, kernels.mix(logliks, np.arange(len(table)), starts))
+    def stats(self, sums: np.ndarray, loglik: float = 0.0, frames: float = 0.0) -> Stats:
+        """From what was added to `no_sums`."""
+        return Stats(sums[: len(self), : self._table.shape[1]], loglik, frames)
+
+    def accumulate(self, utterances: Iterable[np.ndarray], beam: float = BEAM) -> Stats:
+        """The E step of a single mixture. Posteriors below exp(-beam) times the frame's best are pruned."""
+        sums, loglik, frames = self.no_sums(), 0.0, 0
+        for x in utterances:
+            loglik += kernels.add_pruned(self._checked(x), self.origin, self._tiles, float(beam), sums)
+            frames += len(x)
+        return self.stats(sums, loglik, frames)
 
 
 @dataclass(frozen=True)
@@ -190,5 +185,5 @@ class Evaluation:
     mixed: np.ndarray  # (mixtures, frames)
 
     def add_to(self, sums: np.ndarray, occupancy: np.ndarray) -> None:
-        """The E step when `occupancy` (frames, mixtures) shares each frame. `sums` may leave out the second moments."""
+        """The E step when `occupancy` (frames, mixtures) shares each frame. `sums` is from `Gmm.no_sums`."""
         kernels.add_occupied(self.logliks, self.mixed, self.starts, self.gaussians, occupancy, self.moments, sums)

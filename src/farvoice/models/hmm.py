@@ -131,13 +131,10 @@ class HmmSet:
         graph = Graph(pdfs, first_arc.astype(np.uint32), sources[order].astype(np.uint32), weights[order])
         return Network(graph, mixtures, arc[order], units)
 
-    def no_stats(self) -> HmmStats:
-        return HmmStats(self.gmm.no_stats(), np.zeros(len(self.arcs[0])))
-
     def accumulate(self, utterances: Iterable[tuple[Network, np.ndarray]]) -> tuple[HmmStats, list[int]]:
         """The E step over (network, frames) pairs, and the indices of those that no path fits."""
-        empty, loglik, frames, failed = self.no_stats(), 0.0, 0, []
-        sums, transitions = empty.emissions.sums, empty.transitions
+        sums, transitions = self.gmm.no_sums(), np.zeros(len(self.arcs[0]))
+        loglik, frames, failed = 0.0, 0, []
         for index, (network, x) in enumerate(utterances):
             emissions = self.gmm.evaluate(x, network.mixtures)
             own, occupancy, counts = forward_backward(network.graph, emissions.mixed.T)
@@ -147,7 +144,7 @@ class HmmSet:
             emissions.add_to(sums, occupancy)
             transitions += np.bincount(network.parameters, counts, len(transitions))
             loglik, frames = loglik + own, frames + len(x)
-        return HmmStats(Stats(sums, loglik, frames), transitions), failed
+        return HmmStats(self.gmm.stats(sums, loglik, frames), transitions), failed
 
     def with_transitions(self, counts: np.ndarray) -> "HmmSet":
         """The M step of the transitions. A state that was never visited keeps its own."""

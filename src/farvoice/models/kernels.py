@@ -1,137 +1,231 @@
-"""The compiled loops around the one matrix product that gives every Gaussian's log-likelihood."""
+"""The compiled loops behind every Gaussian's log-likelihood.
+
+Coefficients are kept in tiles (depth, TILE). One product serves a UBM, whose lanes are Gaussians, and its speakers,
+whose lanes are models. It is not left to BLAS, because what follows must find its results still in the cache.
+"""
 
 import numpy as np
 
+from farvoice import simd
 from farvoice.compiled import inlined, kernel
+from farvoice.simd import LANES, TILE, Vector, load, load_some, splat, store
 
 F = np.float32
-NEVER = -1e30  # the log-likelihood of padding
+_ROWS = 6  # multiplied at once
+_BLOCK = 4 * _ROWS  # frames that take a tile while it is in the nearest cache
+
+
+@inlined
+def _expand(x: np.ndarray, origin: np.ndarray, full: bool, out: np.ndarray) -> None:
+    """Each row of `out` starts with [1, x, x^2] about `origin`; if `full`, with the upper triangle of x x' for x^2."""
+    dim = len(origin)
+    for t in range(len(x)):
+        row, at = out[t], 1 + dim
+        row[0] = 1
+        for i in range(0, dim, LANES):
+            store(row, 1 + i, load_some(x[t], i, dim - i) - load_some(origin, i, dim - i))
+        for first in range(dim if full else 1):
+            for i in range(first, dim, LANES):
+                centred = load_some(x[t], i, dim - i) - load_some(origin, i, dim - i)
+                store(row, at + i - first, centred * (x[t, first] - origin[first]) if full else centred * centred)
+            at += dim - first
 
 
 @kernel
-def fast_exp(x: np.float32) -> np.float32:
-    """exp(x) for x <= 0, to float32's precision. Unlike libm's, it vectorises."""
-    y = (x if x > F(-60) else F(-60)) * F(1.442695041)
-    whole = np.floor(y + F(0.5))
-    f = y - whole
-    series = F(0.05550410866) + f * (F(0.009618129108) + f * (F(0.001339527) + f * F(0.0001546)))
-    series = F(1) + f * (F(0.6931471806) + f * (F(0.2402265070) + f * series))
-    return series * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
-
-
-@kernel
-def _fast_log(x: np.float32) -> np.float32:
-    """log(x) for a positive normal number: split off a power of two, then the series of atanh."""
-    bits = F(x).view(np.int32)
-    exponent = np.int32(np.int32(bits - np.int32(0x3F3504F3)) >> np.int32(23))
-    mantissa = np.int32(bits - np.int32(exponent << np.int32(23))).view(np.float32)
-    z = (mantissa - F(1)) / (mantissa + F(1))
-    w = z * z
-    return F(exponent) * F(0.6931471806) + z * (F(2) + w * (F(2 / 3) + w * (F(2 / 5) + w * F(2 / 7))))
-
-
-@kernel
-def mix(values: np.ndarray, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """(groups, columns): for each group g, log-sum-exp down the rows rows[starts[g]:starts[g + 1]] of `values`."""
-    width = values.shape[1]
-    out, total = np.empty((len(starts) - 1, width), F), np.empty(width, F)
-    for group in range(len(out)):
-        best = out[group]
-        for column in range(width):
-            best[column], total[column] = NEVER, 0
-        for at in range(starts[group], starts[group + 1]):
-            row = values[rows[at]]
-            for column in range(width):
-                best[column] = row[column] if row[column] > best[column] else best[column]
-        for at in range(starts[group], starts[group + 1]):
-            row = values[rows[at]]
-            for column in range(width):
-                total[column] += fast_exp(row[column] - best[column])
-        for column in range(width):
-            best[column] += _fast_log(total[column])
+def moments(x: np.ndarray, origin: np.ndarray, full: bool) -> np.ndarray:
+    """(frames, P)"""
+    dim = len(origin)
+    width = 1 + dim + (dim * (dim + 1) // 2 if full else dim)
+    out = simd.empty((len(x), width))
+    _expand(x, origin, full, out)
     return out
 
 
 @inlined
-def _lane_maxima(row: np.ndarray, lanes: np.ndarray) -> np.float32:
-    """Fold `row` into `lanes` by maximum, which vectorises, and return the largest. Most lanes then need no search."""
-    for lane in range(len(lanes)):
-        lanes[lane] = row[lane]
-    for first in range(len(lanes), len(row), len(lanes)):
-        part = row[first : first + len(lanes)]
-        for lane in range(len(lanes)):
-            lanes[lane] = part[lane] if part[lane] > lanes[lane] else lanes[lane]
-    a, b, c, d = lanes[0], lanes[1], lanes[2], lanes[3]
-    for lane in range(4, len(lanes), 4):
-        a, b, c, d = max(a, lanes[lane]), max(b, lanes[lane + 1]), max(c, lanes[lane + 2]), max(d, lanes[lane + 3])
-    return max(a, b, c, d)
-
-
-@inlined
-def _gather(row: np.ndarray, lanes: np.ndarray, threshold: np.float32, hits: np.ndarray, found: np.ndarray) -> int:
-    """Put in `found` the indices at which `row` reaches `threshold`, and count them. Branches would mispredict."""
-    lanes_hit, count, width = np.uint64(0), np.uint64(0), np.uint64(len(lanes))
-    for lane in range(width):
-        hits[lanes_hit] = lane
-        lanes_hit += np.uint64(lanes[lane] >= threshold)
-    for at in range(lanes_hit):
-        index = np.uint64(hits[at])
-        while index < np.uint64(len(row)):
-            found[count] = index
-            count += np.uint64(row[index] >= threshold)
-            index += width
-    return int(np.int64(count))
+def _multiply(
+    x: np.ndarray, rows: np.ndarray, bases: np.ndarray, tile: np.ndarray, out: np.ndarray, places: np.ndarray
+) -> None:
+    """For each i, store bases[i] + x[rows[i], :depth] @ tile at places[i] in `out`."""
+    last, ahead = len(rows) - 1, tile.size
+    for a in range(0, len(rows), _ROWS):
+        b, c, d, e, f = min(a + 1, last), min(a + 2, last), min(a + 3, last), min(a + 4, last), min(a + 5, last)
+        xa, xb, xc, xd, xe, xf = x[rows[a]], x[rows[b]], x[rows[c]], x[rows[d]], x[rows[e]], x[rows[f]]
+        sa, sb, sc = splat(bases[a], TILE), splat(bases[b], TILE), splat(bases[c], TILE)
+        sd, se, sf = splat(bases[d], TILE), splat(bases[e], TILE), splat(bases[f], TILE)
+        for p in range(len(tile)):
+            weights, ahead = load(tile, p * TILE, TILE), ahead + LANES
+            simd.prefetch(tile, ahead)  # of the tiles that come next
+            sa, sb, sc = sa + weights * xa[p], sb + weights * xb[p], sc + weights * xc[p]
+            sd, se, sf = sd + weights * xd[p], se + weights * xe[p], sf + weights * xf[p]
+        store(out, places[a], sa)
+        store(out, places[b], sb)
+        store(out, places[c], sc)
+        store(out, places[d], sd)
+        store(out, places[e], se)
+        store(out, places[f], sf)
 
 
 @kernel
-def add_pruned(logliks: np.ndarray, width: int, beam: float, moments: np.ndarray, sums: np.ndarray) -> float:
+def _block_logliks(x: np.ndarray, origin: np.ndarray, table: np.ndarray, moment: np.ndarray, out: np.ndarray) -> None:
+    """Fill `moment` (frames, P or more) and `out` (frames, Gaussians), for a table (tiles, P, TILE)."""
+    _expand(x, origin, table.shape[1] > 1 + 2 * len(origin), moment)
+    rows, places, zeros = np.empty(len(x), np.int64), np.empty(len(x), np.int64), np.empty(len(x), F)
+    for t in range(len(x)):
+        rows[t], places[t], zeros[t] = t, t * out.shape[1], 0
+    for tile in range(len(table)):
+        _multiply(moment, rows, zeros, table[tile], out[0, tile * TILE :], places)
+
+
+@inlined
+def _lane_maxima(row: np.ndarray) -> Vector:
+    best = load(row, 0, TILE)
+    for at in range(TILE, len(row), TILE):
+        best = simd.maximum(load(row, at, TILE), best)
+    return best
+
+
+@inlined
+def _gather(row: np.ndarray, threshold: np.float32, marks: np.ndarray, found: np.ndarray) -> int:
+    """Put in `found` the indices at which `row` reaches `threshold`, and count them. Branches would mispredict."""
+    tiles = count = tile = 0
+    for at in range(0, len(row), TILE):
+        marks[tiles, 0], marks[tiles, 1] = simd.reaching(load(row, at, TILE), threshold), at
+        tiles += marks[tiles, 0] != 0
+    while tile < tiles:
+        bits = marks[tile, 0]
+        found[count], rest = marks[tile, 1] + simd.lowest_bit(bits), bits & (bits - 1)
+        marks[tile, 0], count, tile = rest, count + 1, tile + (rest == 0)
+    return count
+
+
+@kernel
+def add_pruned(x: np.ndarray, origin: np.ndarray, table: np.ndarray, beam: float, sums: np.ndarray) -> float:
     """The E step of one mixture, over the Gaussians within `beam` of each frame's best.
 
-    Adds posterior x `moments` (frames, P) to `sums` (Gaussians, P). Returns the frames' summed log-likelihood.
+    Adds posterior x moments to `sums`, which is (Gaussians, P) in whole vectors. Returns the summed log-likelihood.
     """
-    lanes, hits = np.empty(width, F), np.empty(width + 1, np.uint32)
-    found, posteriors = np.empty(logliks.shape[1] + 1, np.uint32), np.empty(logliks.shape[1], F)
-    loglik = 0.0
-    for t in range(len(logliks)):
-        row, moment = logliks[t], moments[t]
-        best = _lane_maxima(row, lanes)
-        count = _gather(row, lanes, best - F(beam), hits, found)
-        total = F(0)
-        for at in range(count):
-            posteriors[at] = fast_exp(row[found[at]] - best)
-            total += posteriors[at]
-        loglik += np.float64(best) + _fast_log(total)
-        for at in range(count):
-            target, weight = sums[found[at]], posteriors[at] / total
-            for p in range(len(moment)):
-                target[p] += weight * moment[p]
+    size, width = sums.shape
+    moment, logliks = simd.empty((_BLOCK, width)), simd.empty((_BLOCK, size))
+    marks, ends = np.empty((len(table), 2), np.int64), np.empty(_BLOCK + 1, np.int64)
+    found, posteriors = np.empty(_BLOCK * size, np.uint32), simd.empty((_BLOCK, size)).ravel()
+    moment[:], ends[0], loglik = 0, 0, 0.0
+    for first in range(0, len(x), _BLOCK):
+        frames, product = min(_BLOCK, len(x) - first), 1.0
+        _block_logliks(x[first : first + frames], origin, table, moment, logliks)
+        for t in range(frames):
+            best = simd.largest(_lane_maxima(logliks[t]))
+            ends[t + 1] = ends[t] + _gather(logliks[t], best - F(beam), marks, found[ends[t] :])
+            for at in range(ends[t], ends[t + 1]):
+                posteriors[at] = logliks[t, found[at]] - best
+            loglik += best
+        for at in range(0, ends[frames], LANES):
+            store(posteriors, at, simd.exp(load(posteriors, at, LANES)))
+        for t in range(frames):
+            total = F(0)
+            for at in range(ends[t], ends[t + 1]):
+                total += posteriors[at]
+            for p in range(0, width, LANES):
+                share = load(moment[t], p, LANES) * (F(1) / total)
+                for at in range(ends[t], ends[t + 1]):
+                    simd.add_to(sums[found[at]], p, share * posteriors[at])
+            product *= np.float64(total)
+        loglik += np.log(product)
     return loglik
 
 
 @kernel
-def select_best(logliks: np.ndarray, width: int, indices: np.ndarray, values: np.ndarray) -> None:
+def select_best(x: np.ndarray, origin: np.ndarray, table: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
     """Fill `indices` and `values` (frames, N) with each frame's N best Gaussians, best first."""
-    lanes, hits = np.empty(width, F), np.empty(width + 1, np.uint32)
-    found, n = np.empty(logliks.shape[1] + 1, np.uint32), indices.shape[1]
-    for t in range(len(logliks)):
-        row, index, value = logliks[t], indices[t], values[t]
-        best, margin = _lane_maxima(row, lanes), F(2)
-        while True:  # widen until N lanes are within the margin: they hold at least N candidates
-            within = 0
-            for lane in range(width):
-                within += lanes[lane] >= best - margin
-            if within >= n or margin > -NEVER:
-                break
-            margin *= F(1.5)
-        count = _gather(row, lanes, best - margin, hits, found)
-        for at in range(count):
-            candidate, place = row[found[at]], min(at, n)
-            while place and value[place - 1] < candidate:
+    size, width, n = len(table) * TILE, table.shape[1], indices.shape[1]
+    moment, logliks = simd.empty((_BLOCK, width)), simd.empty((_BLOCK, size))
+    marks, found, thresholds = np.empty((len(table), 2), np.int64), np.empty(size, np.uint32), np.empty(_BLOCK, F)
+    for first in range(0, len(x), _BLOCK):
+        frames = min(_BLOCK, len(x) - first)
+        _block_logliks(x[first : first + frames], origin, table, moment, logliks)
+        for t in range(frames):  # N Gaussians reach the Nth best of the lanes' maxima, and seldom many more
+            lanes = _lane_maxima(logliks[t])
+            for _ in range(min(n - 1, TILE)):
+                lanes = simd.choose(simd.largest(lanes), lanes, lanes, -np.inf)
+            thresholds[t] = simd.largest(lanes)
+        for t in range(frames):
+            index, value = indices[first + t], values[first + t]
+            for at in range(_gather(logliks[t], thresholds[t], marks, found)):
+                candidate, place = logliks[t, found[at]], min(at, n)
+                while place and value[place - 1] < candidate:
+                    if place < n:
+                        value[place], index[place] = value[place - 1], index[place - 1]
+                    place -= 1
                 if place < n:
-                    value[place], index[place] = value[place - 1], index[place - 1]
-                place -= 1
-            if place < n:
-                value[place], index[place] = candidate, found[at]
+                    value[place], index[place] = candidate, found[at]
+
+
+@inlined
+def _log_sum(values: np.ndarray, first: int, count: int, step: int) -> Vector:
+    """Log-sum-exp of `count` vectors of `values`, which start at `first` and lie `step` apart."""
+    best, total = load(values, first, TILE), splat(0.0, TILE)
+    for row in range(1, count):
+        best = simd.maximum(load(values, first + row * step, TILE), best)
+    for row in range(count):
+        total += simd.exp(load(values, first + row * step, TILE) - best)
+    return best + simd.log(total)
+
+
+@kernel
+def mix(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """(groups, columns): for each group g, log-sum-exp down the rows from starts[g] to starts[g + 1].
+
+    `values` must come from `simd.empty`.
+    """
+    groups, width = len(starts) - 1, values.shape[1]
+    out = simd.empty((groups, width))
+    for group in range(groups):
+        first, count = starts[group] * width, starts[group + 1] - starts[group]
+        for column in range(0, width, TILE):
+            store(out[group], column, _log_sum(values, first + column, count, width))
+    return out
+
+
+@kernel
+def add_adapted(
+    moment: np.ndarray,
+    frames: np.ndarray,
+    gaussians: np.ndarray,
+    logliks: np.ndarray,
+    table: np.ndarray,
+    owners: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add to sums[owners[m]] every model's log-likelihood of mixture m: the frame frames[m] under gaussians[m].
+
+    `logliks` holds the UBM's, and `table` (tiles, Gaussians, Q, TILE) what the models add to them. The pairs of frame
+    and Gaussian are taken in order of Gaussian, so that its coefficients come from memory once.
+    """
+    count, n = gaussians.shape
+    edges = np.empty(table.shape[1] + 2, np.int64)
+    edges[:] = 0
+    for gaussian in gaussians.ravel():
+        edges[gaussian + 2] += 1
+    for at in range(1, len(edges)):
+        edges[at] += edges[at - 1]
+    rows, places, bases = np.empty(count * n, np.int64), np.empty(count * n, np.int64), np.empty(count * n, F)
+    for m in range(count):
+        for k in range(n):
+            at = edges[gaussians[m, k] + 1]
+            rows[at], places[at], bases[at] = frames[m], (m * n + k) * TILE, logliks[m, k]
+            edges[gaussians[m, k] + 1] += 1
+    values, mixed = simd.empty((count * n, TILE)), simd.empty((1, TILE))
+    for tile in range(len(table)):
+        for gaussian in range(table.shape[1]):
+            own = slice(edges[gaussian], edges[gaussian + 1])
+            _multiply(moment, rows[own], bases[own], table[tile, gaussian], values, places[own])
+        run = splat(0.0, TILE)
+        for m in range(count):
+            run += _log_sum(values, m * n * TILE, n, TILE)
+            if m % 8 == 7 or m == count - 1 or owners[m + 1] != owners[m]:
+                store(mixed, 0, run)
+                for column in range(0, min(TILE, sums.shape[1] - tile * TILE), LANES):
+                    simd.add_to(sums[owners[m]], tile * TILE + column, load(mixed, column, LANES))
+                run = splat(0.0, TILE)
 
 
 @kernel
@@ -141,86 +235,19 @@ def add_occupied(
     starts: np.ndarray,
     rows: np.ndarray,
     occupancy: np.ndarray,
-    moments: np.ndarray,
+    moment: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """The E step of many mixtures, given how much each occupies each frame.
 
     `logliks` is (Gaussians, frames), `mixed` (mixtures, frames) and `occupancy` (frames, mixtures).
-    Gaussian g adds to sums[rows[g]].
+    Gaussian g adds to sums[rows[g]], whose width is whole vectors.
     """
+    width = sums.shape[1]
     for t in range(len(occupancy)):
-        moment = moments[t]
         for mixture in range(len(mixed)):
             if occupancy[t, mixture] > 1e-5:
                 for gaussian in range(starts[mixture], starts[mixture + 1]):
-                    weight = F(occupancy[t, mixture]) * fast_exp(logliks[gaussian, t] - mixed[mixture, t])
-                    target = sums[rows[gaussian]]
-                    for p in range(len(target)):
-                        target[p] += weight * moment[p]
-
-
-@kernel
-def multiply_pairs(
-    moments: np.ndarray, frames: np.ndarray, gaussians: np.ndarray, logliks: np.ndarray, tables: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's [first moments of its frame, log-likelihood] times its Gaussian's table, as one product a Gaussian.
-
-    Returns the products in order of Gaussian, and each pair's row among them.
-    """
-    edges = np.zeros(len(tables) + 2, np.int64)
-    for gaussian in gaussians:
-        edges[gaussian + 2] += 1
-    edges, width = np.cumsum(edges), tables.shape[1] - 1
-    rows, places = np.empty((len(frames), width + 1), F), np.empty(len(frames), np.int64)
-    for pair in range(len(frames)):
-        places[pair] = edges[gaussians[pair] + 1]
-        edges[gaussians[pair] + 1] += 1
-        row, moment = rows[places[pair]], moments[frames[pair]]
-        for p in range(width):
-            row[p] = moment[p]
-        row[width] = logliks[pair]
-    values = np.empty((len(frames), tables.shape[2]), F)
-    for k in range(len(tables)):
-        if edges[k + 1] > edges[k]:
-            np.dot(rows[edges[k] : edges[k + 1]], tables[k], values[edges[k] : edges[k + 1]])
-    return values, places
-
-
-@kernel
-def expand(x: np.ndarray, full: bool) -> np.ndarray:
-    """[1, x, x^2] of each frame; if `full`, the upper triangle of x x' in place of x^2."""
-    dim = x.shape[1]
-    out = np.empty((len(x), 1 + dim + (dim * (dim + 1) // 2 if full else dim)), F)
-    for t in range(len(x)):
-        frame, first, rest = x[t], out[t, 1:], out[t, 1 + dim :]
-        out[t, 0] = 1
-        for i in range(dim):
-            first[i], rest[i] = frame[i], frame[i] * frame[i]
-        for i in range(dim if full else 0):
-            later = frame[i:]
-            for j in range(len(later)):
-                rest[j] = later[0] * later[j]
-            rest = rest[len(later) :]
-    return out
-
-
-@kernel
-def move_to_centroids(x: np.ndarray, nearest: np.ndarray, codebook: np.ndarray) -> np.ndarray:
-    """Put each codeword at the mean of its frames, if it has any, and return their numbers."""
-    counts = np.zeros(len(codebook))
-    for t in range(len(x)):
-        counts[nearest[t]] += 1
-        codeword, frame, step = codebook[nearest[t]], x[t], F(1 / counts[nearest[t]])
-        for i in range(len(frame)):
-            codeword[i] += step * (frame[i] - codeword[i])
-    return counts
-
-
-@kernel
-def add_rows(sums: np.ndarray, owners: np.ndarray, rows: np.ndarray) -> None:
-    """sums[owners[i]] += rows[i]"""
-    for i in range(len(rows)):
-        target, row = sums[owners[i]], rows[i]
-        for column in range(len(row)):
-            target[column] += row[column]
+                    weight = simd.exp(splat(logliks[gaussian, t] - mixed[mixture, t], LANES)) * occupancy[t, mixture]
+                    for p in range(0, width, LANES):
+                        simd.add_to(sums[rows[gaussian]], p, load_some(moment[t], p, moment.shape[1] - p) * weight)

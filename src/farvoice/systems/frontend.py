@@ -80,19 +80,20 @@ class FrontEnd:
 
     def __call__(self, samples: np.ndarray, area: str = "") -> Speech:
         """The features of mono samples at the front end's rate. The first stream sets the frames and the VAD."""
-        computed = [cepstra(samples, stream.cepstra) for stream in self.streams]
-        energy = computed[0][1]
+        static, energy = cepstra(samples, self.streams[0].cepstra)
         sounding = energy > SILENT
+
+        def later(stream: Stream, voiced: np.ndarray) -> np.ndarray:
+            return stream.finish(_fit(cepstra(samples, stream.cepstra)[0], len(energy)), voiced)
+
         if self.hmm_vad is None:
             voiced = energy_vad(energy, self.vad)
         else:
-            stream = self.hmm_vad.stream
-            own = stream.finish(_fit(cepstra(samples, stream.cepstra)[0], len(energy)), sounding)
-            voiced = self.hmm_vad.segmenter(own, sounding)[0]
-        blocks = [
-            s.finish(_fit(static, len(energy)), voiced) for s, (static, _) in zip(self.streams, computed, strict=True)
-        ]
-        return Speech(np.concatenate(blocks, 1), voiced, sounding, area)
+            voiced = self.hmm_vad.segmenter(later(self.hmm_vad.stream, sounding), sounding)[0]
+        feats = self.streams[0].finish(static, voiced)
+        if len(self.streams) > 1:
+            feats = np.hstack([feats, *(later(stream, voiced) for stream in self.streams[1:])])
+        return Speech(feats, voiced, sounding, area)
 
     def through(self, samples: np.ndarray, players: Sequence[Player]) -> list[Speech]:
         """The features of mono samples under each condition."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from farvoice.models import adapted
-from farvoice.models.adapted import Selection
+from farvoice.models.adapted import Selection, Table
 from farvoice.models.estimate import map_update, variances
 from farvoice.models.gmm import Gmm, Stats
 from farvoice.options import Options, option
@@ -67,14 +67,14 @@ class MultiRoom(System):
         rooms = np.array([np.pad(model, ((0, 0), (0, width - model.shape[1]))) for model in models])
         return Voice(speaker, {"rooms": rooms}) if heard else None
 
-    def stack(self, voices: Sequence[Voice]) -> tuple[int, list[np.ndarray]]:
+    def stack(self, voices: Sequence[Voice]) -> tuple[int, list[Table]]:
         """The number of speakers, and one table for each UBM."""
         rooms = [[voice.arrays["rooms"][room] for voice in voices] for room in range(len(voices[0].arrays["rooms"]))]
         groups = rooms if self.room_ubms else [[model for room in rooms for model in room]]
         return len(voices), [adapted.stack(group) for group in groups]
 
     @cached_property
-    def _room_table(self) -> np.ndarray:
+    def _room_table(self) -> Table:
         return adapted.stack([adapted.difference(self.ubm, ubm) for ubm in self.room_ubms])
 
     def analyse(self, tests: Sequence[Test]) -> tuple[np.ndarray, tuple[np.ndarray, list[_Search]]]:
@@ -95,7 +95,7 @@ class MultiRoom(System):
         return frames.counts, (background, searches)
 
     def compare(
-        self, analysis: tuple[np.ndarray, list[_Search]], speakers: tuple[int, list[np.ndarray]]
+        self, analysis: tuple[np.ndarray, list[_Search]], speakers: tuple[int, list[Table]]
     ) -> list[np.ndarray]:
         """Equation 1, the best likelihood over rooms, less the best UBM's so that it also serves verification."""
         (background, searches), (count, tables) = analysis, speakers

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from farvoice.models import adapted
-from farvoice.models.adapted import Selection
+from farvoice.models.adapted import Selection, Table
 from farvoice.models.estimate import map_update
 from farvoice.models.gmm import Stats
 from farvoice.models.grammar import SILENCE_STATES, free_network
@@ -87,10 +87,10 @@ class SyllableModels:
     def _first_order(self, x: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
         """(Gaussians, 1 + dim)"""
         gmm = self.hmm.gmm
-        sums, states = np.zeros((len(gmm), 1 + gmm.dim)), np.flatnonzero(occupancy.sum(0) > 1e-4)
+        sums, states = gmm.no_sums(1 + gmm.dim), np.flatnonzero(occupancy.sum(0) > 1e-4)
         if len(states):
             gmm.evaluate(x, states).add_to(sums, np.ascontiguousarray(occupancy[:, states]))
-        return sums
+        return sums[: len(gmm), : 1 + gmm.dim]
 
     def _adapt_means(self, sums: np.ndarray) -> np.ndarray:
         """MAP, under a prior in which Gaussians with similar means tend to shift alike: a Gaussian process."""
@@ -138,35 +138,35 @@ class SyllableModels:
             [adapted.difference(gmm, replace(gmm, means=means + own[self._is_silence * 1])) for own in offsets]
         )
 
-    def stack(self, speakers: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def stack(self, speakers: Sequence[np.ndarray]) -> tuple[Table, Table]:
         return adapted.stack([own[0] for own in speakers]), adapted.stack([each for own in speakers for each in own])
 
     def analyse(self, utterances: Sequence[np.ndarray]) -> Lattices:
-        gmm, lattices, first = self.hmm.gmm, [], 0
-        size = gmm.sizes[0]
-        found: tuple[list, list] = [], []
+        gmm, lattices, plausible, likeliest, first = self.hmm.gmm, [], [], [], 0
+
+        def select(logliks: np.ndarray, frames: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, ...]:
+            gaussians = gmm.starts[states, None] + np.arange(gmm.sizes[0])
+            return first + frames, gaussians, logliks[gaussians, frames[:, None]]
+
         for logliks, occupancy in self._decode(utterances):
             frames, states = np.nonzero(occupancy > np.exp(-self.options.lattice_beam))
             lattices.append(np.full(occupancy.shape, -1, np.int32))
             lattices[-1][frames, states] = np.arange(len(frames))
-            for own, (at, state) in zip(
-                found, [(frames, states), (np.arange(len(occupancy)), occupancy.argmax(1))], strict=True
-            ):
-                at, gaussians = at.repeat(size), (state[:, None] * size + np.arange(size)).ravel()
-                own.append((first + at, gaussians, logliks[gaussians, at]))
+            plausible.append(select(logliks, frames, states))
+            likeliest.append(select(logliks, np.arange(len(occupancy)), occupancy.argmax(1)))
             first += len(occupancy)
-        centred, selections = np.concatenate(utterances) - gmm.origin, []
-        for own in found:
-            frames, gaussians, values = map(np.concatenate, zip(*own, strict=True))
-            selections.append(Selection(centred, frames, gaussians, values, np.arange(0, len(frames) + 1, size)))
-        return Lattices(lattices, selections[0], selections[1], np.array(list(map(len, utterances))))
+        x = np.concatenate(utterances)
+        of_cells, of_frames = (
+            Selection(x, gmm.origin, *map(np.concatenate, zip(*own, strict=True))) for own in (plausible, likeliest)
+        )
+        return Lattices(lattices, of_cells, of_frames, np.array(list(map(len, utterances))))
 
     def _viterbi(self, lattices: Lattices, values: np.ndarray) -> np.ndarray:
         edges = np.cumsum([cells.max(initial=-1) + 1 for cells in lattices.cells])[:-1]
         parts = zip(lattices.cells, np.split(np.ascontiguousarray(values), edges), strict=True)
         return np.nan_to_num([best_scores(self._network.graph, cells, own) for cells, own in parts], neginf=0.0)
 
-    def logliks(self, lattices: Lattices, speakers: tuple[np.ndarray, np.ndarray] | None) -> np.ndarray:
+    def logliks(self, lattices: Lattices, speakers: tuple[Table, Table] | None) -> np.ndarray:
         """(utterances, speakers): best-path log-likelihoods; for None, the common model's. 0 where no path fits.
 
         What a speaker's best session adds is measured in the likeliest states alone.

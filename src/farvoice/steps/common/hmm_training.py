@@ -47,7 +47,8 @@ class HmmTrainer:
         """Split every state up to `gaussians`, then re-estimate."""
         hmm = replace(hmm, gmm=split(hmm.gmm, gaussians))
         for _ in range(passes):
-            number, stats, self._failed = len(self._history), hmm.no_stats(), []
+            number = len(self._history)
+            stats, self._failed = hmm.accumulate([])[0], []
             for own, failed in self._runner.map(f"acc.{number}", baum_welch_job, self._parts, hmm=hmm, view=self._view):
                 stats, self._failed = stats + own, self._failed + failed
             if not stats.emissions.frames:

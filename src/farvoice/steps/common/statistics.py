@@ -1,5 +1,6 @@
 """Accumulating a mixture's statistics over jobs."""
 
+import itertools
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 from farvoice.errors import FarvoiceError
 from farvoice.jobs.runner import Parts, Runner
 from farvoice.kaldi.datadir import Utterance
-from farvoice.models.estimate import ml_update, pooled_stats
+from farvoice.models.estimate import ml_update
 from farvoice.models.gmm import Gmm, Stats
 from farvoice.steps.common.feature_dirs import SpeechReader
 from farvoice.systems.areas import Offsets
@@ -46,25 +47,23 @@ def _frames(utterances: list[Utterance], view: View, stride: int = 1) -> Iterato
     return filter(len, map(view, map(SpeechReader(), chosen)))
 
 
-def pooled_job(utterances: list[Utterance], view: View, full: bool) -> Stats | None:
-    stats = None
-    for x in _frames(utterances, view):
-        own = pooled_stats(x, full)
-        if stats and stats.sums.shape != own.sums.shape:
-            raise FarvoiceError("the utterances' features differ in dimension")
-        stats = stats + own if stats else own
-    return stats
+def pooled_job(utterances: list[Utterance], view: View, full: bool) -> tuple[Gmm, Stats] | None:
+    frames = _frames(utterances, view)
+    if (first := next(frames, None)) is None:
+        return None
+    unit = Gmm.unit(first.shape[1], full)
+    return unit, unit.accumulate(itertools.chain([first], frames))
 
 
 def pooled_gaussian(runner: Runner, parts: Parts, view: View, full: bool = False) -> tuple[Gmm, int]:
     """One Gaussian for all the frames, and their number."""
-    results = [stats for stats in runner.map("pool", pooled_job, parts, view=view, full=full) if stats]
+    results = list(filter(None, runner.map("pool", pooled_job, parts, view=view, full=full)))
     if not results:
         raise FarvoiceError(f"{parts.output.path}: the training data hold no speech")
-    stats = total(results)
-    width = stats.sums.shape[1]
-    dim = round((np.sqrt(8 * width + 1) - 3) / 2) if full else width // 2
-    return ml_update(Gmm.unit(dim, full), stats, 1e-6), int(stats.frames)
+    if len({unit.dim for unit, _ in results}) > 1:
+        raise FarvoiceError(f"{parts.output.path}: the utterances' features differ in dimension")
+    stats = total(stats for _, stats in results)
+    return ml_update(results[0][0], stats, 1e-6), int(stats.frames)
 
 
 def accumulate_job(utterances: list[Utterance], gmm: Gmm, beam: float, stride: int, view: View) -> Stats:
