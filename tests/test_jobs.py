@@ -21,6 +21,7 @@ TESTS = {"PYTHONPATH": str(ROOT / "tests")}
 RUNNER = r"""#!/usr/bin/env bash
 while [[ $1 == --* ]]; do shift 2; done
 range=${1#JOB=} log=$2; shift 2; status=0
+echo "$range" >> "$0.calls"
 for job in $(seq "${range%:*}" "${range#*:}"); do
   line="echo '#' $* > $log; ( $* ) >> $log 2>&1"
   bash -c "${line//JOB/$job}" || status=1
@@ -74,6 +75,32 @@ def test_a_failed_job_is_named_and_only_unfinished_ones_are_redone(cmd, fault, c
     assert call(*squares(tmp_path, cmd, 6), env=TESTS, cwd=tmp_path).stdout == "328350\n"
     assert started(tmp_path) == sorted({1, 2, 3, 4, 5, 6} - finished)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("cmd", ["site"], indirect=True)
+def test_scattered_failures_are_redone_in_one_call(cmd, tmp_path):
+    """Two calls at once would overwrite each other's script in queue.pl's q/ directory."""
+    for job in (2, 5):
+        (tmp_path / f"fail{job}").touch()
+    call(*squares(tmp_path, cmd, 6), status=1, env=TESTS)
+    for name in ("fail2", "fail5", "started"):
+        (tmp_path / name).unlink()
+    assert call(*squares(tmp_path, cmd, 6), env=TESTS).stdout == "328350\n"
+    assert started(tmp_path) == [2, 5]
+    assert (tmp_path / "run.pl.calls").read_text().split() == ["1:6", "2:5"]
+
+
+@needs_slurm
+def test_a_users_own_slurm_settings_hide_no_task(tmp_path):
+    (tmp_path / "hold").touch()
+    command, hiding = squares(tmp_path, "slurm --mem 1G -J mine --mem-per-cpu=300M", 2), {"SQUEUE_ACCOUNT": "nobody"}
+    with subprocess.Popen(command, env=ENV | TESTS | hiding, stdout=subprocess.PIPE, text=True) as run:
+        try:
+            wait_for((tmp_path / "started").exists)
+            time.sleep(1.5)  # squeue is asked every second
+        finally:
+            (tmp_path / "hold").unlink()
+        assert run.communicate()[0] == "328350\n"
 
 
 def test_a_missing_runner_is_one_error(tmp_path):

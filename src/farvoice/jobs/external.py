@@ -1,7 +1,6 @@
 """`--cmd COMMAND`: a site's own run.pl, queue.pl or slurm.pl, called as Kaldi calls it."""
 
 import contextlib
-import itertools
 import os
 import re
 import secrets
@@ -31,22 +30,22 @@ def _plain_name(directory: Path) -> Iterator[Path]:
         link.unlink()
 
 
+def _call(words: list[str], tick: Callable[[], None]) -> bool:
+    process = subprocess.Popen(words, stdin=subprocess.DEVNULL, process_group=0)
+    try:
+        while process.poll() is None:
+            time.sleep(0.02)
+            tick()
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT)
+    return not process.returncode
+
+
 def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable[[], None]) -> None:
+    """One range, in which finished jobs do nothing: Kaldi's runners cannot share a log's name between two calls."""
     directory = batch.log_stem.parent.parent
-    stretches = [[job for _, job in run] for _, run in itertools.groupby(enumerate(jobs), lambda at: at[1] - at[0])]
-    running: list[subprocess.Popen] = []
     with _plain_name(directory) as plain, naming(f"--cmd {command.words[0]}"):
         log, script = (plain / path.relative_to(directory) for path in (batch.log("JOB"), write_script(batch)))
-        try:
-            for stretch in stretches:
-                words = [*command.words, f"JOB={stretch[0]}:{stretch[-1]}", str(log), "bash", str(script), "JOB"]
-                running.append(subprocess.Popen(words, stdin=subprocess.DEVNULL, process_group=0))
-            while any(process.poll() is None for process in running):
-                time.sleep(0.02)
-                tick()
-            if not any(process.returncode for process in running):
-                batch.await_results(jobs)
-        finally:
-            for process in running:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGINT)
+        if _call([*command.words, f"JOB={jobs[0]}:{jobs[-1]}", str(log), "bash", str(script), "JOB"], tick):
+            batch.await_results(jobs)

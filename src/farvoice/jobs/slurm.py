@@ -3,7 +3,9 @@
 `sbatch --wait` is slow to notice the end, and reports success for tasks cancelled while pending, so this polls.
 """
 
+import contextlib
 import getpass
+import os
 import re
 import shlex
 import subprocess
@@ -21,8 +23,18 @@ _PATIENCE = 600.0  # seconds for which the controller may be unreachable
 
 
 def _call(*words: str) -> str:
+    """Without the user's filters, which could hide running tasks."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
     try:
-        done = subprocess.run(words, capture_output=True, text=True, errors="replace", check=False)
+        done = subprocess.run(
+            words,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=environment,
+            start_new_session=True,
+            check=False,
+        )
     except FileNotFoundError:
         raise FarvoiceError(f"--cmd slurm needs {words[0]}, which is not on PATH") from None
     if done.returncode:
@@ -48,15 +60,17 @@ def _submit(batch: Batch, jobs: list[int], command: Command, name: str) -> str:
         ],
     )
     array = f"0-{len(jobs) - 1}" + (f"%{command.max_jobs_run}" if command.max_jobs_run else "")
-    flags = [f"--array={array}", f"--job-name={name}", f"--cpus-per-task={command.threads}", "--output=/dev/null"]
-    flags += [f"--mem={command.memory}"] if command.memory else []
-    return _call("sbatch", "--parsable", *flags, *command.rest, str(batch.file("sbatch"))).strip().split(";")[0]
+    defaults = [f"--cpus-per-task={command.threads}", "--output=/dev/null"]
+    if command.memory and not any(word.startswith("--mem-per-") for word in command.rest):
+        defaults.append(f"--mem={command.memory}")
+    flags = [*defaults, *command.rest, "--parsable", f"--array={array}", f"--job-name={name}"]  # the last one counts
+    return _call("sbatch", *flags, str(batch.file("sbatch"))).strip().split(";")[0]
 
 
 def _states(array: str, name: str) -> dict[str, str]:
     """By task index. Asking by name works even when the controller has forgotten the array."""
-    lines = _call("squeue", "--noheader", "--array", "--states=all", f"--name={name}", "--format=%F %K %T")
-    return {index: state for owner, index, state in map(str.split, lines.splitlines()) if owner == array}
+    lines = _call("squeue", "--all", "--noheader", "--array", "--states=all", f"--name={name}", "--format=%F %K %T")
+    return dict(re.findall(rf"^{array} (\S+) (\S+)", lines, re.MULTILINE))
 
 
 def _wait(batch: Batch, jobs: list[int], array: str, name: str, tick: Callable[[], None]) -> None:
@@ -89,6 +103,8 @@ def _note_end(batch: Batch, job: int, task: str, state: str) -> None:
 
 
 def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable[[], None]) -> None:
+    if any(re.match("-M|--clusters?(=|$)", word) for word in command.rest):
+        raise FarvoiceError("--cmd slurm cannot follow jobs on another cluster (-M); run it on that cluster")
     name = f"farvoice-{batch.stem.name}-{digest(batch.stem)[:12]}"
     cancel = ("scancel", f"--name={name}", f"--user={getpass.getuser()}")
     limit = _array_limit()
@@ -98,5 +114,6 @@ def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable
             chunk = jobs[first : first + limit]
             _wait(batch, chunk, _submit(batch, chunk, command, name), name, tick)
     except BaseException:
-        subprocess.run(cancel, check=False, capture_output=True, start_new_session=True)
+        with contextlib.suppress(FarvoiceError):
+            _call(*cancel)
         raise
