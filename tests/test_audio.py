@@ -14,7 +14,7 @@ from farvoice.features.stream import Stream, StreamOptions
 from farvoice.features.vad import VadOptions
 from farvoice.kaldi.audio import read_audio, read_utterances, write_audio
 from farvoice.kaldi.datadir import Utterance
-from farvoice.kaldi.wavscp import anchor, name_entry
+from farvoice.kaldi.wavscp import anchor, files_of, name_entry
 from farvoice.systems.frontend import FrontEnd
 
 FRONT_END = FrontEnd([Stream(CepstraOptions(high_freq=3400), StreamOptions())], VadOptions())
@@ -66,6 +66,10 @@ def test_a_pipe_that_dies_names_the_utterance_and_its_own_message(tail, speech, 
         ("NIST", "PCM_16"),
         ("OGG", "VORBIS"),
         ("AIFF", "PCM_16"),
+        ("RF64", "PCM_16"),
+        ("W64", "PCM_16"),
+        ("AU", "PCM_16"),
+        ("NIST", "ULAW"),
         ("MP3", "MPEG_LAYER_III"),
     ],
 )
@@ -123,7 +127,9 @@ def test_stereo_is_one_channel_not_an_average(speech):
     np.testing.assert_array_equal(FRONT_END.mono(np.column_stack([speech, -speech]), 16000), speech)
 
 
-@pytest.mark.parametrize(("kind", "subtype"), [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("OGG", "VORBIS")])
+@pytest.mark.parametrize(
+    ("kind", "subtype"), [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("OGG", "VORBIS"), ("MP3", "MPEG_LAYER_III")]
+)
 def test_segments_in_any_order_and_overlap(kind, subtype, speech, rng, tmp_path):
     (tmp_path / "a").write_bytes(encoded(np.tile(speech, 2)[:40000], kind, subtype))
     whole = read(tmp_path / "a")[0]
@@ -153,3 +159,39 @@ def test_loud_audio_is_written_with_one_gain(tmp_path):
     samples = np.column_stack([np.linspace(-3, 3, 100), np.linspace(-1, 1, 100)])
     write_audio(tmp_path / "a.wav", samples, 16000)
     np.testing.assert_allclose(read_audio(tmp_path / "a.wav")[0], samples * 0.333, atol=1e-4)
+
+
+@pytest.mark.parametrize("loud_first", [False, True])
+@pytest.mark.parametrize("tagged", [False, True])
+def test_an_mp3_without_its_length_is_read_to_the_end(loud_first, tagged, rng, tmp_path):
+    parts = [rng.normal(0, 0.2, 16000), np.zeros(48000)]
+    data = encoded(np.concatenate(parts if loud_first else parts[::-1]), "MP3", "MPEG_LAYER_III")
+    before, after = (b"ID3\3\0\0\0\3\0\0" + bytes(3 << 14), b"TAG" + bytes(125)) if tagged else (b"", bytes(3000))
+    (tmp_path / "a.mp3").write_bytes(before + data[data.index(data[:2], 100) :] + after)
+    assert 64000 <= len(read_audio(tmp_path / "a.mp3")[0]) < 66000
+
+
+def test_a_command_is_the_same_with_and_without_a_shell(speech, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.wav").write_bytes(encoded(speech))
+    (tmp_path / "no-shebang").write_text("cat a.wav")
+    (tmp_path / "no-shebang").chmod(0o755)
+    entries = [anchor(f"{command} |") for command in ("cat a.wav", "cat a.w*", "exec cat a.wav", "./no-shebang x")]
+    monkeypatch.chdir("/")
+    for entry in entries:
+        np.testing.assert_allclose(read(entry)[0], speech, atol=4e-5)
+    assert files_of(entries[0]) == [str(tmp_path / "a.wav")]
+    with pytest.raises(FarvoiceError, match="no-such-program: command not found"):
+        read("no-such-program a.wav |")
+
+
+def test_plain_wav_is_read_as_libsndfile_reads_it(rng, tmp_path):
+    data = encoded(rng.uniform(-1, 1, (999, 3)))
+    notes = b"LIST" + struct.pack("<I", 5001) + b"INFO" + bytes(4998)
+    (tmp_path / "a.wav").write_bytes(data[:36] + notes + data[36:] + notes)
+    np.testing.assert_array_equal(read_audio(tmp_path / "a.wav")[0], soundfile.read(io.BytesIO(data))[0])
+
+
+def test_segments_of_a_format_that_cannot_seek(speech, tmp_path):
+    (tmp_path / "a.wav").write_bytes(encoded(speech, subtype="GSM610"))
+    np.testing.assert_array_equal(read(tmp_path / "a.wav", (0.5, 1))[0], read(tmp_path / "a.wav")[0][8000:16000])

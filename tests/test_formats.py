@@ -12,6 +12,7 @@ import pytest
 from helpers import kaldi, needs_kaldi, refusal, script, write_files
 
 from farvoice import records
+from farvoice.acoustics.rooms import simulate
 from farvoice.errors import FarvoiceError
 from farvoice.kaldi.ark import ArkReader, writing_ark
 from farvoice.kaldi.audio import read_audio, write_audio
@@ -118,7 +119,13 @@ def test_config_files_as_people_type_them(tmp_path):
         '\ufeff# mine\r\n--num-gauss=8\r\n\r\nNUM_GAUSS = 64 # more\r\n--cms True\r\nsnr="20, 7.5"'.encode()
     )
     assert catalogue().read(tmp_path / "a") == {"num_gauss": 64, "cms": True, "snr": (20, 7.5)}
+    (tmp_path / "a").write_text(
+        "--snip-edges\n--use-energy=false#as Kaldi allows\n--allow-downsample=true\n--htk-compat=false"
+    )
+    assert catalogue().read(tmp_path / "a") == {"snip_edges": True, "use_energy": False}
     for text, message in [
+        ("--htk-compat=true", "unknown option"),
+        ("--num-gauss", "needs a value"),
         ("\n--num-guass=8", "a:2: unknown option .*did you mean --num-gauss"),
         ("--num-gauss=1e9", "whole number"),
     ]:
@@ -240,3 +247,10 @@ def test_mutated_files_parse_or_give_our_error(name, tmp_path, request):
             parse(path)
             refused -= 1
     assert refused
+
+
+def test_a_floor_plan_may_end_where_it_began(tmp_path):
+    (tmp_path / "rooms").write_text("room,height,coefficient,corners\nell,2.5,0,0 0 5 0 5 2 2 2 2 4 0 4 0 0")
+    room = read_rooms(tmp_path / "rooms", 0)[0].simulated
+    assert len(room.corners) == 6
+    assert np.isfinite(simulate(room, 16000)[0]).all()

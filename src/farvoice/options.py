@@ -15,6 +15,8 @@ from farvoice.errors import FarvoiceError, naming
 from farvoice.files import parse_number, read_lines
 
 _PLACEHOLDERS: dict[Any, str] = {bool: "true|false", int: "N", float: "X"}
+# Settings of Kaldi's that its config files often state, and that are the only way here.
+_ALWAYS = {"allow_downsample": ("true",), "allow_upsample": ("true",), "htk_compat": ("false",)}
 
 
 def option(default: Any, help: str, low: float | None = None, high: float | None = None, choices: Any = None) -> Any:
@@ -86,13 +88,18 @@ class Catalogue:
         self.groups = list(dict.fromkeys(groups))
         self.fields = {field.name: field for group in self.groups for field in dataclasses.fields(group)}
 
-    def assign(self, values: dict[str, Any], typed_name: str, text: str) -> None:
-        """Lists of paths grow when repeated; otherwise the last value wins, as in Kaldi."""
+    def assign(self, values: dict[str, Any], typed_name: str, text: str | None) -> None:
+        """Lists of paths grow when repeated; otherwise the last value wins, and no value is true, as in Kaldi."""
         name = typed_name.lstrip("-").lower().replace("-", "_")
+        if name not in self.fields and (text or "true").lower() in _ALWAYS.get(name, ()):
+            return
         if name not in self.fields:
             close = difflib.get_close_matches(name, self.fields, 1)
             raise FarvoiceError(f"unknown option {flag(name)}" + (f"; did you mean {flag(close[0])}?" if close else ""))
         field = self.fields[name]
+        if text is None and field.type is not bool:
+            raise FarvoiceError(f"{flag(name)} needs a value")
+        text = "true" if text is None else text
         with naming(flag(name)):
             value = convert(text.lower() if field.metadata["choices"] else text, field.type)
         _check(field, value)
@@ -104,7 +111,9 @@ class Catalogue:
         for number, line in read_lines(path):
             match = re.fullmatch(r"""([\w-]+)\s*[=:\s]\s*(?:"([^"]*)"|'([^']*)'|(.*?))(?:\s+#.*)?""", line)
             with naming(f"{path}:{number}"):
-                if match:
+                if switch := re.fullmatch(r"(--[\w-]+)(?:=(true|false))?\s*(?:#.*)?", line):  # Kaldi's short forms
+                    self.assign(values, switch[1], switch[2])
+                elif match:
                     self.assign(values, match[1], next(text for text in match.groups()[1:] if text is not None))
                 elif not line.startswith("#"):
                     raise FarvoiceError(f"expected --name=value or a # comment, found '{line}'")

@@ -21,26 +21,20 @@ import numpy as np
 from farvoice.errors import FarvoiceError
 from farvoice.files import replacing
 
-_PLAIN = (str, int, float, bool, type(None))
 type_hints = functools.cache(typing.get_type_hints)
 
 
-def encode(value: Any, store: Callable[[np.ndarray], Any]) -> Any:
-    """`value` in JSON's types, with each array replaced by what `store` returns for it."""
-    if isinstance(value, _PLAIN):
-        return value
-    if isinstance(value, list | tuple):
-        return [encode(item, store) for item in value]
-    if isinstance(value, dict):
-        return {key: encode(item, store) for key, item in value.items()}
-    if isinstance(value, np.ndarray):
-        return store(value)
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, Path):
-        return str(value)
-    fields = {field.name: encode(getattr(value, field.name), store) for field in dataclasses.fields(value)}
-    return {"@": type(value).__name__, **fields}
+def to_json(value: Any, store: Callable[[np.ndarray], Any]) -> str:
+    """Each array is replaced by what `store` returns for it."""
+
+    def simplify(item: Any) -> Any:
+        if isinstance(item, np.ndarray):
+            return store(item)
+        if isinstance(item, (np.generic, Path)):
+            return item.item() if isinstance(item, np.generic) else str(item)
+        return {"@": type(item).__name__, **{name: getattr(item, name) for name in item.__dataclass_fields__}}
+
+    return json.dumps(value, default=simplify, check_circular=False)
 
 
 @functools.cache
@@ -60,6 +54,8 @@ def _decoder(kind: Any) -> Callable[[Any, Callable[[str], np.ndarray]], Any]:
         fields = {field.name: _decoder(type_hints(kind)[field.name]) for field in dataclasses.fields(kind)}
         return lambda value, fetch: kind(**{key: fields[key](item, fetch) for key, item in value.items() if key != "@"})
     parts = [_decoder(argument) for argument in arguments if argument is not ...]
+    if origin is dict and arguments[1] is str:  # most of what jobs exchange
+        return lambda value, fetch: dict(value)
     if origin is dict:
         return lambda value, fetch: {key: parts[1](item, fetch) for key, item in value.items()}
     if len(parts) == 1:
@@ -77,7 +73,7 @@ def save(path: Path, value: Any, mode: int = 0o666) -> None:
                 np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
             return name
 
-        archive.writestr(zipfile.ZipInfo("record.json"), json.dumps(encode(value, store)))
+        archive.writestr(zipfile.ZipInfo("record.json"), to_json(value, store))
 
 
 def _parse_array(data: bytes) -> np.ndarray:

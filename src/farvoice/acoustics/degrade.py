@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
+import scipy
 import soxr
 
 _HERTZ = np.linspace(0, 8000, 2048)  # shapes are drawn here, and stretched to the signal's own band

@@ -10,6 +10,7 @@ import functools
 import math
 
 import numpy as np
+import scipy
 
 from farvoice.compiled import kernel
 
@@ -67,11 +68,9 @@ def _decimate(train: np.ndarray) -> np.ndarray:
 
 def _high_pass(response: np.ndarray, rate: int) -> np.ndarray:
     """Allen and Berkley's 100 Hz filter."""
-    from scipy.signal import lfilter
-
     w = 2 * np.pi * 100 / rate
     r = np.exp(-w)
-    return lfilter([1, -1 - r, r], [1, -2 * r * np.cos(w), r * r], response)
+    return scipy.signal.lfilter([1, -1 - r, r], [1, -2 * r * np.cos(w), r * r], response)
 
 
 def count_images(size: np.ndarray, seconds: float) -> float:

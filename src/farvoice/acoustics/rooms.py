@@ -1,5 +1,6 @@
 """Simulated rooms: describing one, drawing one at random, and computing its response."""
 
+import itertools
 import math
 from dataclasses import dataclass, field, replace
 
@@ -36,6 +37,8 @@ class Room:
             raise FarvoiceError(f"the wall coefficient must be from 0 to below 1, not {self.coefficient:g}")
         if len(self.materials) not in (0, 1, 3):
             raise FarvoiceError("give one material, or three: walls, floor and ceiling")
+        if self.corners is not None and _walls_cross(self.corners):
+            raise FarvoiceError("two walls of the floor plan cross or touch; list the corners in order around the room")
         for name, point in [("source", self.source), *(("microphone", mic) for mic in self.mics)]:
             if not _inside(point, self.size, self.corners):
                 raise FarvoiceError(f"the {name} at ({', '.join(f'{x:g}' for x in point)}) is outside the room")
@@ -66,6 +69,14 @@ def _inside(point: np.ndarray, size: np.ndarray, corners: np.ndarray | None) -> 
     from matplotlib.path import Path
 
     return bool(Path(corners).contains_point((point[0], point[1])))
+
+
+def _walls_cross(corners: np.ndarray) -> bool:
+    from matplotlib.path import Path
+
+    walls = [Path(np.roll(corners, -at, 0)[:2]) for at in range(len(corners))]
+    apart = ((a, b) for a, b in itertools.combinations(range(len(walls)), 2) if 1 < b - a < len(walls) - 1)
+    return any(walls[a].intersects_path(walls[b], filled=False) for a, b in apart)
 
 
 def _eyring(size: np.ndarray) -> float:
@@ -109,13 +120,13 @@ def _pyroom_response(room: Room, coefficient: float | None, rate: int) -> np.nda
 
     pra.constants.set("num_threads", 1)
     try:
-        surfaces = [pra.Material(name) for name in room.materials] or [pra.Material(1 - (coefficient or 0) ** 2)]
+        surfaces = [pra.Material(name) for name in room.materials] or [pra.Material(1.0 - (coefficient or 0) ** 2)]
     except KeyError as error:
         raise FarvoiceError(f"pyroomacoustics knows no material {error}") from None
     walls, floor, ceiling = surfaces * (3 // len(surfaces))
     ends = {"floor": floor, "ceiling": ceiling}
     if room.corners is None:
-        absorption = np.mean([min(surface.absorption_coeffs) for surface in surfaces])  # of the slowest band
+        absorption = min(min(surface.absorption_coeffs) for surface in surfaces)  # sound lingers between the hardest
         seconds = 1.5 * _eyring(room.size) / (-math.log(max(1 - absorption, 1e-6)) / 2)
         order = math.ceil(SPEED_OF_SOUND * seconds * math.sqrt((room.size**-2.0).sum()))
         sides = dict.fromkeys(("east", "west", "north", "south"), walls)

@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import scipy.fft
+import scipy
 import soxr
 
 from farvoice.acoustics.degrade import Degradation

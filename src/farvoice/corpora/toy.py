@@ -9,7 +9,7 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
+import scipy
 
 RATE = 16000
 _HOP = 128

@@ -4,7 +4,6 @@ Files are built in `.partial/` and moved into place when all are ready. The stam
 which files are its own; any other file in the directory is left alone.
 """
 
-import contextlib
 import hashlib
 import itertools
 import json
@@ -24,6 +23,7 @@ from farvoice.files import TEMPORARY_SUFFIX, write_text
 
 STAMP = "stamp.json"
 _BULK = (".ark", ".npz")  # nobody edits these by hand, and a new one differs throughout
+_MANY_FILES = 100  # a directory with more holds the audio too, and is not read
 _WHOLE = 1 << 22  # larger files are sampled: hashing every archive would pull the corpus through this host
 
 
@@ -31,7 +31,7 @@ def digest(value: Any) -> str:
     def hash_array(array: np.ndarray) -> str:
         return hashlib.sha256(array.tobytes()).hexdigest()
 
-    return hashlib.sha256(json.dumps(records.encode(value, hash_array)).encode()).hexdigest()[:24]
+    return hashlib.sha256(records.to_json(value, hash_array).encode()).hexdigest()[:24]
 
 
 def _content(path: Path) -> str:
@@ -55,8 +55,10 @@ def status_digest(paths: Sequence[str]) -> str:
     """Changes when any of many large files does, without reading them."""
     marks = []
     for path in paths:
-        with contextlib.suppress(OSError):  # reported by the step that opens it
+        try:
             marks.append(f"{path} {_status(path)}")
+        except OSError:
+            continue  # reported by the step that opens it
     return digest("\n".join(marks))
 
 
@@ -86,7 +88,10 @@ def fingerprint(path: Path) -> str:
     stamp = read_stamp(path)
     if stamp.get("key") and not _altered(path, stamp):
         return digest([stamp["key"], [content for _, content in stamp["files"].values()]])
-    return digest({file.name: fingerprint(file) for file in sorted(path.iterdir()) if file.is_file()})
+    names = sorted(entry.name for entry in os.scandir(path) if entry.is_file())
+    if len(names) > _MANY_FILES:
+        return status_digest([os.path.join(path, name) for name in names])
+    return digest({name: fingerprint(path / name) for name in names})
 
 
 class Output:
@@ -97,7 +102,7 @@ class Output:
         self._recipe = {
             "farvoice": __version__,
             "path": str(self.path.resolve()),  # script files hold absolute paths, so a moved output is out of date
-            "options": records.encode(settings, digest),
+            "options": json.loads(records.to_json(settings, digest)),
             "inputs": {str(source.resolve()): fingerprint(source) for source in inputs},
         }
         self.key = digest(self._recipe)

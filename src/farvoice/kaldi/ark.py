@@ -57,7 +57,11 @@ def read_array(file: BinaryIO, size: int) -> np.ndarray:
             left = size - start - len(token) - 3 - struct.calcsize(layout)
             if min(shape) < 0 or math.prod(shape) * width > left or max(shape) > max(size, 1 << 16):
                 raise FarvoiceError(f"truncated or damaged: the header claims {shape}, which the file cannot hold")
-            array = matio.read_matrix_or_vector(file)
+            if token.startswith(b"C"):
+                array = matio.read_matrix_or_vector(file)
+            else:  # kaldiio's is read-only, and takes as long again
+                file.seek(size - left)
+                file.readinto(array := np.empty(shape, f"<f{width}"))  # type: ignore[attr-defined]
         else:
             raise FarvoiceError(f"not a Kaldi matrix or vector (it starts with {head[:4]!r}); nothing else is loaded")
     except (AssertionError, ValueError, struct.error):

@@ -3,10 +3,13 @@
 Reading is lenient about form (line ends, order, blank lines, a missing spk2utt) and strict about content.
 """
 
+import functools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,7 +17,7 @@ from farvoice.errors import FarvoiceError, naming, some
 from farvoice.files import parse_number, read_lines, write_lines
 
 Keyed = dict[str, tuple[int, str]]
-_TABLE = re.compile(r"wav\.scp|feats\.scp|vad\.scp|cmvn\.scp|text|(utt|spk|reco)2\w+")
+_TABLE = re.compile(r"wav\.scp|feats\.scp|vad\.scp|cmvn\.scp|text|segments|(utt|spk|reco)2\w+")
 _COMPLETE = ("wav.scp", "feats.scp", "vad.scp")  # must cover every utterance; text and the rest may have gaps
 
 
@@ -27,12 +30,6 @@ class Utterance:
     end: float = -1.0  # seconds; -1 is the end of the recording
     tables: dict[str, str] = field(default_factory=dict)  # its value in wav.scp, text, utt2area, spk2gender, ...
 
-    def key(self, table: str) -> str:
-        """The id under which `table` lists this utterance's value."""
-        if table == "wav.scp" or table.startswith("reco2"):
-            return self.recording
-        return self.speaker if table == "cmvn.scp" or table.startswith("spk2") else self.id
-
     def having(self, tables: dict[str, str]) -> "Utterance":
         return replace(self, tables=self.tables | tables)
 
@@ -40,6 +37,14 @@ class Utterance:
     def cost(self) -> float:
         """In proportion to its length, where known; for sharing work between jobs."""
         return float(self.tables.get("utt2num_frames") or self.tables.get("utt2dur") or 1)
+
+
+@functools.cache
+def _key_of(table: str) -> Callable[[Utterance], str]:
+    """Gives the id under which `table` lists an utterance's value."""
+    if table == "wav.scp" or table.startswith("reco2"):
+        return attrgetter("recording")
+    return attrgetter("speaker" if table == "cmvn.scp" or table.startswith("spk2") else "id")
 
 
 def _refuse(problem: str) -> NoReturn:
@@ -50,7 +55,8 @@ def read_keyed(path: Path, repeated: Callable[[str], None] = _refuse) -> Keyed:
     """A `key value` file, as key: (line number, value). A line that is repeated exactly goes to `repeated`."""
     table: Keyed = {}
     for number, line in read_lines(path):
-        key, value = [*line.split(None, 1), ""][:2]
+        key, *rest = line.split(None, 1)
+        value = rest[0] if rest else ""
         if key in table:
             (repeated if table[key][1] == value else _refuse)(
                 f"{path}:{number}: the key '{key}' is already on line {table[key][0]}"
@@ -79,44 +85,50 @@ def _check_spk2utt(path: Path, utterances: Sequence[Utterance]) -> None:
         raise FarvoiceError(f"{place}: disagrees with utt2spk about '{utt}'; utils/fix_data_dir.sh rewrites spk2utt")
 
 
+def _identify(
+    directory: Path, speakers: Keyed, segments: Keyed | None, complain: Callable[[str], None]
+) -> list[Utterance]:
+    """The utterances of utt2spk, still without their tables."""
+    utterances = []
+    for key in sorted(speakers):
+        line, speaker = speakers[key]
+        if len(speaker.split()) > 1:
+            raise FarvoiceError(f"{directory / 'utt2spk'}:{line}: expected 'utterance speaker'; ids cannot hold spaces")
+        if segments is None:
+            utterances.append(Utterance(key, speaker, key))
+        elif key in segments:
+            with naming(f"{directory}/segments:{segments[key][0]}"):
+                utterances.append(Utterance(key, speaker, *_parse_segment(segments[key][1])))
+        else:
+            complain(f"{directory / 'utt2spk'}:{line}: the utterance '{key}' is not in segments")
+    return utterances
+
+
 def read_data_dir(directory: Path, drop: Callable[[str], None] | None = None) -> list[Utterance]:
     """The utterances, sorted by id. Given `drop`, entries that other files lack are reported to it and left out."""
     if not (directory / "utt2spk").is_file():
         raise FarvoiceError(f"{directory}: " + ("has no utt2spk" if directory.is_dir() else "no such directory"))
-    complain = drop or _refuse
-    names = sorted(path.name for path in directory.iterdir() if _TABLE.fullmatch(path.name) or path.name == "segments")
+    complain, names = drop or _refuse, sorted(filter(_TABLE.fullmatch, os.listdir(directory)))
     tables = {name: read_keyed(directory / name, complain) for name in names if name != "spk2utt"}
-    speakers, segments = tables.pop("utt2spk"), tables.pop("segments", None)
     if "wav.scp" not in tables and "feats.scp" not in tables:
         raise FarvoiceError(f"{directory}: has neither wav.scp nor feats.scp")
+    listing = "segments" if "segments" in tables else "utt2spk"  # the file that names each utterance's recording
+    for name in ("text", "feats.scp", "vad.scp", "segments" if "segments" in tables else "wav.scp"):
+        for key in [key for key in tables.get(name, ()) if key not in tables["utt2spk"]]:
+            complain(f"{directory / name}:{tables[name][key][0]}: the utterance '{key}' is not in utt2spk")
 
-    keyed_by_utterance: dict[str, Keyed] = {
-        name: tables[name] for name in ("text", "feats.scp", "vad.scp") if name in tables
-    }
-    keyed_by_utterance |= {"wav.scp": tables.get("wav.scp", {})} if segments is None else {"segments": segments}
-    for name, table in keyed_by_utterance.items():
-        for key in [key for key in table if key not in speakers]:
-            complain(f"{directory / name}:{table[key][0]}: the utterance '{key}' is not in utt2spk")
-
-    utterances = []
-    for key, (line, speaker) in sorted(speakers.items()):
-        place = f"{directory / 'utt2spk'}:{line}"
-        if len(speaker.split()) > 1:
-            raise FarvoiceError(f"{place}: expected 'utterance speaker'; ids cannot hold spaces")
-        if segments is None:
-            utterance = Utterance(key, speaker, key)
-        elif key in segments:
-            place = f"{directory / 'segments'}:{segments[key][0]}"
-            with naming(place):
-                utterance = Utterance(key, speaker, *_parse_segment(segments[key][1]))
-        else:
-            complain(f"{place}: the utterance '{key}' is not in segments")
-            continue
-        utterance.tables.update({n: t[k][1] for n, t in tables.items() if (k := utterance.key(n)) in t})
-        if missing := [name for name in _COMPLETE if name in tables and name not in utterance.tables]:
-            complain(f"{place}: '{utterance.key(missing[0])}' is not in {missing[0]}")
-        else:
-            utterances.append(utterance)
+    listed = tables[listing]
+    utterances = _identify(directory, tables.pop("utt2spk"), tables.pop("segments", None), complain)
+    for name, table in tables.items():
+        kept = []
+        for utterance, key in zip(utterances, map(_key_of(name), utterances), strict=True):
+            if key in table:
+                utterance.tables[name] = table[key][1]
+            elif name in _COMPLETE:
+                complain(f"{directory / listing}:{listed[utterance.id][0]}: '{key}' is not in {name}")
+                continue
+            kept.append(utterance)
+        utterances = kept
     if not utterances:
         raise FarvoiceError(f"{directory}: has no utterances")
     if "spk2utt" in names and drop is None:
@@ -157,7 +169,7 @@ def format_data_dir(utterances: Iterable[Utterance]) -> dict[str, list[str]]:
         if cut:
             tables["segments"][utterance.id] = f"{utterance.recording} {utterance.start} {utterance.end}"
         for name, value in utterance.tables.items():
-            if tables[name].setdefault(key := utterance.key(name), value) != value:
+            if tables[name].setdefault(key := _key_of(name)(utterance), value) != value:
                 raise FarvoiceError(f"'{key}' has two values in {name}: {some([tables[name][key], value])}")
     tables["spk2utt"] = {speaker: " ".join(u.id for u in own) for speaker, own in by_speaker(utterances).items()}
     return {name: [f"{key} {table[key]}".rstrip() for key in sorted(table)] for name, table in tables.items()}

@@ -9,7 +9,8 @@ import numpy as np
 import soundfile
 
 from farvoice.errors import FarvoiceError
-from farvoice.kaldi.audio import MAX_CHANNELS, RATES, UNKNOWN_LENGTH
+from farvoice.kaldi.audio import MAX_CHANNELS, RATES
+from farvoice.kaldi.containers import UNKNOWN_LENGTH
 
 ENCODINGS = {
     "s16le": "PCM_16",

@@ -9,6 +9,7 @@ With the defaults, the features are those of Kaldi's compute-mfcc-feats --dither
 --stream FILE      take the features from FILE alone, at the run's rate and frame shift, with the energy VAD
 """
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,9 +20,8 @@ from farvoice.errors import FarvoiceError, naming
 from farvoice.features.vad import VadOptions
 from farvoice.jobs.outputs import digest
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.audio import describe, read_utterances, write_audio
+from farvoice.kaldi.audio import describe, read_utterances
 from farvoice.kaldi.datadir import Utterance
-from farvoice.kaldi.wavscp import name_entry
 from farvoice.models.hmm import HmmSet
 from farvoice.options import Options, build, option
 from farvoice.steps.common.area_layout import from_array, read_layout, with_layout
@@ -42,6 +42,7 @@ from farvoice.systems.frontend import SOMEWHERE, FrontEnd, HmmVad
 from farvoice.systems.segmenter import Segmenter
 
 SETTINGS = STREAM_SETTINGS
+_BATCH_SAMPLES = 150_000
 
 
 @dataclass(frozen=True)
@@ -51,22 +52,36 @@ class AudioOptions(Options):
     write_audio: bool = option(False, "also keep it, as 16-bit WAV with a wav.scp beside the features")
 
 
+def _batches(utterances: list[Utterance], front_end: FrontEnd) -> Iterator[list[tuple[Utterance, Source]]]:
+    """Short utterances go through each stage together, which keeps its code and tables in the cache."""
+    batch, held = [], 0
+    for utterance, samples, rate in read_utterances(utterances):
+        with naming(describe(utterance)):
+            batch.append((utterance, Source(front_end.mono(samples, rate))))
+        if (held := held + len(samples)) > _BATCH_SAMPLES:
+            yield batch
+            batch, held = [], 0
+    yield batch
+
+
 def features_job(
     utterances: list[Utterance], job: int, front_end: FrontEnd, targets: list[tuple[Condition, Destination]], keep: bool
 ) -> list[Entries]:
     with ExitStack() as stack:
         writers = [FeatureWriter(stack, destination, job) for _, destination in targets]
         players = [Player(condition if keep else condition.mono(), front_end.rate) for condition, _ in targets]
-        for number, (utterance, samples, rate) in enumerate(read_utterances(utterances)):
-            with naming(describe(utterance)):
-                source, turn = Source(front_end.mono(samples, rate)), int(utterance.tables.get("utt2turn", 0))
-            for (condition, destination), player, writer in zip(targets, players, writers, strict=True):
-                heard = player(source, turn)
-                writer.add(utterance.id, front_end(heard[:, player.condition.reference], player.area(turn)))
-                if keep and (condition.positions or condition.snr is not None):
-                    name = f"audio.{job}.{number}.wav"
-                    write_audio(destination.staged / name, heard, front_end.rate)
-                    writer.entries[utterance.id]["wav.scp"] = name_entry(destination.final / name)
+        for batch in _batches(utterances, front_end):
+            turns = [int(utterance.tables.get("utt2turn", 0)) for utterance, _ in batch]
+            for player, writer in zip(players, writers, strict=True):
+                condition = player.condition
+                heard = [player(source, turn) for (_, source), turn in zip(batch, turns, strict=True)]
+                found = [
+                    front_end(x[:, condition.reference], player.area(t)) for x, t in zip(heard, turns, strict=True)
+                ]
+                for (utterance, _), samples, speech in zip(batch, heard, found, strict=True):
+                    writer.add(utterance.id, speech)
+                    if keep and (condition.positions or condition.snr is not None):
+                        writer.add_audio(utterance.id, samples, front_end.rate)
     print(f"{len(utterances)} utterances under {len(targets)} conditions")
     return [writer.entries for writer in writers]
 

@@ -11,7 +11,7 @@ from farvoice.corpora.recordings import read_recordings
 from farvoice.errors import FarvoiceError, naming
 from farvoice.jobs.outputs import digest
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.audio import open_utterances
+from farvoice.kaldi.audio import measure_utterances
 from farvoice.kaldi.datadir import Utterance, format_data_dir, write_data_dir
 from farvoice.kaldi.notes import Note, write_notes
 from farvoice.steps.common.audio_dirs import audio_digest, split_audio
@@ -21,12 +21,8 @@ _KEPT = ("wav.scp", "text", "utt2area", "utt2room", "spk2gender")  # the rest de
 
 def probe_job(utterances: list[Utterance]) -> dict[str, dict[str, str]]:
     return {
-        utterance.id: {
-            "utt2dur": f"{len(span) / recording.rate:.5f}",
-            "reco2rate": str(recording.rate),
-            "reco2channels": str(recording.channels),
-        }
-        for utterance, recording, span in open_utterances(utterances)
+        utterance.id: {"utt2dur": f"{frames / rate:.5f}", "reco2rate": str(rate), "reco2channels": str(channels)}
+        for utterance, (frames, channels), rate in measure_utterances(utterances)
     }
 
 

@@ -13,8 +13,10 @@ from farvoice.features.vad import stretches
 from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.ark import writing_ark
+from farvoice.kaldi.audio import write_audio
 from farvoice.kaldi.datadir import Utterance, write_data_dir
 from farvoice.kaldi.notes import UPSAMPLED, Note, write_notes
+from farvoice.kaldi.wavscp import name_entry
 from farvoice.steps.common.conditions import write_index
 from farvoice.systems.frontend import FrontEnd, Speech
 
@@ -34,8 +36,9 @@ class Destination:
 
 class FeatureWriter:
     def __init__(self, stack: ExitStack, destination: Destination, job: int) -> None:
-        self.write = stack.enter_context(writing_ark(destination.staged / f"feats.{job}.ark", destination.final))
+        self._write = stack.enter_context(writing_ark(destination.staged / f"feats.{job}.ark", destination.final))
         self._write_vad = stack.enter_context(writing_ark(destination.staged / f"vad.{job}.ark", destination.final))
+        self._destination, self._job = destination, job
         self.entries: Entries = {}
 
     def add_vad(self, key: str, voiced: np.ndarray) -> None:
@@ -44,23 +47,29 @@ class FeatureWriter:
 
     def add(self, key: str, speech: Speech) -> None:
         self.add_vad(key, speech.voiced)
-        self.entries[key] |= {"feats.scp": self.write(key, speech.feats), "utt2num_frames": str(len(speech.feats))}
-        if not speech.sounding.all():
-            self.entries[key]["utt2silence"] = " ".join(
-                f"{first}:{last}" for first, last in stretches(~speech.sounding)
-            )
+        tables, frames = self.entries[key], len(speech.feats)
+        tables["feats.scp"], tables["utt2num_frames"] = self._write(key, speech.feats), str(frames)
+        if np.count_nonzero(speech.sounding) < frames:
+            tables["utt2silence"] = " ".join(f"{first}:{last}" for first, last in stretches(~speech.sounding))
         if speech.area:
-            self.entries[key]["utt2area"] = speech.area
+            tables["utt2area"] = speech.area
         if speech.located is not None:
-            self.entries[key]["utt2located"] = " ".join(f"{weight:.7g}" for weight in speech.located)
+            tables["utt2located"] = " ".join(f"{weight:.7g}" for weight in speech.located)
+
+    def add_audio(self, key: str, samples: np.ndarray, rate: int) -> None:
+        """Of the utterance that was added last."""
+        name = f"audio.{self._job}.{len(self.entries) - 1}.wav"
+        write_audio(self._destination.staged / name, samples, rate)
+        self.entries[key]["wav.scp"] = name_entry(self._destination.final / name)
 
 
 def _notes(utterances: Iterable[Utterance], entries: Entries, front_end: FrontEnd) -> Iterable[Note]:
+    rate = front_end.rate
     for utterance in utterances:
         if entries[utterance.id]["utt2num_speech"] == "0":
             yield "no speech", utterance.id
-        if int(utterance.tables.get("reco2rate", front_end.rate)) < front_end.rate:
-            yield f"{UPSAMPLED} {front_end.rate} Hz", utterance.recording
+        if int(utterance.tables.get("reco2rate", rate)) < rate:
+            yield f"{UPSAMPLED} {rate} Hz", utterance.recording
         if (channels := int(utterance.tables.get("reco2channels", 1))) > 1:
             yield f"several channels: channel {front_end.channel_of(channels)} used", utterance.recording
 

@@ -14,6 +14,7 @@ from farvoice.kaldi.tables import Row, read_table, refuse_repeats
 from farvoice.options import Options, option
 
 _OPTIONAL = ("file", "rt60", "width", "depth", "height", "coefficient", "materials", "corners", "source", "mic")
+_MAX_CORNERS = 100
 _RESERVED = r"asis|mean|log|conditions|stamp\.json|.*-snr-?[\d.]+|\..*|.*[/\x00-\x1f].*"
 
 
@@ -48,17 +49,23 @@ def _points(row: Row, column: str, dimensions: int) -> np.ndarray | None:
     return np.reshape(numbers, (-1, dimensions))
 
 
-def _parse(row: Row, seed: int) -> ListedRoom:
-    name, rt60, corners = row.cells["room"], row.number("rt60"), _points(row, "corners", 2)
-    if re.fullmatch(_RESERVED, name, re.IGNORECASE | re.DOTALL):
-        raise FarvoiceError(f"a room cannot be called '{name}'")
+def _shape(row: Row) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The size, and the corners of a floor plan. A corner that is given twice in a row counts once."""
+    corners = _points(row, "corners", 2)
     if corners is None:
         sides = row.numbers("width", "depth", "height")
-    elif len(corners) < 3 or corners.min() < 0 or "height" not in row.cells:
-        raise FarvoiceError("a floor plan needs a height, and three or more corners with no negative coordinate")
-    else:
-        sides = (*corners.max(0), row.number("height") or 0.0)
-    size = np.array(sides) if sides else None
+        return (np.array(sides) if sides else None), None
+    corners = corners[(corners != np.roll(corners, -1, 0)).any(1)]
+    if not 3 <= len(corners) <= _MAX_CORNERS or corners.min() < 0 or "height" not in row.cells:
+        raise FarvoiceError(f"a floor plan needs a height, and 3 to {_MAX_CORNERS} corners with no negative coordinate")
+    return np.array([*corners.max(0), row.number("height")]), corners
+
+
+def _parse(row: Row, seed: int) -> ListedRoom:
+    name, rt60 = row.cells["room"], row.number("rt60")
+    if re.fullmatch(_RESERVED, name, re.IGNORECASE | re.DOTALL):
+        raise FarvoiceError(f"a room cannot be called '{name}'")
+    size, corners = _shape(row)
     check_acoustics(size, rt60)
     if "file" in row.cells:
         if not row.file("file").is_file():
@@ -66,10 +73,8 @@ def _parse(row: Row, seed: int) -> ListedRoom:
         return ListedRoom(name, size, rt60, row.file("file"), None)
     if size is None:
         raise FarvoiceError("give a file with a measured response, or a size to simulate")
-    drawn, source, mics = (
-        place_at_random(size, room_rng(seed, "test", name), corners),
-        *(_points(row, c, 3) for c in ("source", "mic")),
-    )
+    drawn = place_at_random(size, room_rng(seed, "test", name), corners)
+    source, mics = _points(row, "source", 3), _points(row, "mic", 3)
     walls = row.number("coefficient"), rt60, row.cells.get("materials", "").lower().split()
     room = Room(size, drawn[0] if source is None else source[0], drawn[1] if mics is None else mics, *walls, corners)
     return ListedRoom(name, size, rt60, None, room)

@@ -1,0 +1,166 @@
+"""Opening a file of audio, and catching what libsndfile lets through. Samples are float32, frames x channels."""
+
+import contextlib
+import io
+import os
+import re
+import shlex
+import struct
+import tempfile
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+import soundfile
+
+from farvoice.errors import FarvoiceError
+
+UNKNOWN_LENGTH = 0x7FFF0000  # programs that write WAV to a pipe claim this much or more, or 0
+_CUT_SHORT = re.compile(
+    r"lacks an end-of-stream|without an End-Of-Stream|Junk after the last page"
+    r"|(SSND|riff|Riff size|Data Size) *: (?P<claimed>\d+) \(should be (?P<found>\d+)"
+)
+_NO_LENGTH = 1 << 62
+_STEP = 1 << 18  # frames decoded at once
+_MP3_FRAME = 576
+_TO_FLOAT = np.float32(2.0**-15)
+
+
+@dataclass(slots=True)
+class PlainWav:
+    """16-bit PCM, which most corpora are. Reading it here takes a quarter of the time that opening libsndfile does."""
+
+    file: BinaryIO
+    offset: int
+    rate: int
+    channels: int
+    frames: int
+
+    def read(self, span: range) -> np.ndarray:
+        whole = np.empty((len(span), self.channels), "<i2")
+        self.file.seek(self.offset + 2 * self.channels * span.start)
+        return whole[: self.file.readinto(whole) // (2 * self.channels)] * _TO_FLOAT  # type: ignore[attr-defined]
+
+    def close(self) -> None:
+        self.file.close()
+
+
+class _Decoder(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Or soundfile seeks after every read, which is slow in FLAC and spoils samples in MP3."""
+        return False
+
+    def seeks_exactly(self) -> bool:
+        return super().seekable() and self.format != "OGG"
+
+
+class Decoded:
+    """Any other format. Ask for stretches in order of their start, and each sample is decoded once."""
+
+    def __init__(self, sound: _Decoder) -> None:
+        self.rate, self.channels, self.frames, self._sound = sound.samplerate, sound.channels, sound.frames, sound
+        self._held = np.empty((0, self.channels), np.float32)  # the samples just before the file's position
+        self._position = 0
+
+    def read(self, span: range) -> np.ndarray:
+        try:
+            if span.start > self._position and self._sound.seeks_exactly():
+                self._position = self._sound.seek(span.start)
+            while span.start > self._position and len(self._decode(min(span.start - self._position, _STEP))):
+                pass
+            held = self._held[len(self._held) - max(0, self._position - span.start) :]
+            fresh = self._decode(max(0, span.stop - self._position))
+        except soundfile.LibsndfileError as error:
+            raise FarvoiceError(f"damaged or truncated: {error.error_string}") from None
+        self._held = np.concatenate([held, fresh]) if len(held) else fresh
+        if self._sound.subtype in ("FLOAT", "DOUBLE") and not (np.abs(fresh) < 1e10).all():
+            raise FarvoiceError("holds samples that are NaN, infinite or absurdly large")
+        return self._held[: len(span)]
+
+    def _decode(self, frames: int) -> np.ndarray:
+        samples = self._sound.read(frames, "float32", always_2d=True)
+        self._position += len(samples)
+        return samples
+
+    def close(self) -> None:
+        self._sound.close()
+
+
+def _check_sphere(head: bytes, size: int, name: str) -> None:
+    if b"shorten" in head:
+        raise FarvoiceError(f"shorten-coded SPHERE; in wav.scp use: ID sph2pipe -f wav {shlex.quote(name)} |")
+    fields = re.findall(rb"(?:sample_count|channel_count|sample_n_bytes) -(?:i|s\d) (\d{1,15})\s", head)
+    if len(fields) == 3 and int(fields[0]) * int(fields[1]) * int(fields[2]) > size - 1024:
+        raise FarvoiceError("truncated: the SPHERE header promises more samples than the file holds")
+
+
+def _open_wav(file: BinaryIO, size: int) -> PlainWav | BinaryIO:
+    """Refuses a truncated file, and mends one that claims to be empty. What is not plain is left to libsndfile."""
+    offset, layout = 12, b""
+    while file.seek(offset) and len(chunk := file.read(24)) >= 8 and any(chunk[:4]):
+        offset, length = offset + 8, int.from_bytes(chunk[4:8], "little")
+        if chunk.startswith(b"data"):
+            if size - offset < length < UNKNOWN_LENGTH:
+                raise FarvoiceError(
+                    f"truncated: the header promises {length} bytes of audio, and {size - offset} follow"
+                )
+            coding, channels, rate, block, bits = struct.unpack("<HHI4xHH", layout.ljust(16))
+            if (coding, bits, block) == (1, 16, 2 * channels) and channels:
+                return PlainWav(file, offset, rate, channels, min(length or size, size - offset) // block)
+            if length == 0 and size > offset:
+                file.seek(0)
+                data = file.read()
+                return io.BytesIO(data[: offset - 4] + b"\xff" * 4 + data[offset:])
+            break
+        layout = chunk[8:] if chunk.startswith(b"fmt ") else layout
+        offset += length + length % 2
+    return file
+
+
+class _SeemsLonger(io.BytesIO):
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._size = len(data)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return super().seek(offset + 64 * self._size * (whence == os.SEEK_END), whence)
+
+    def readinto(self, buffer: Any) -> int:
+        return len(buffer) if self.tell() > self._size else super().readinto(buffer)
+
+
+def _whole_mp3(data: bytes, frames: int) -> _Decoder:
+    """Where no header gives an MP3's length, libsndfile guesses `frames` from its size, and stops there.
+
+    So it is shown a longer file and decodes to the true end, into a temporary file in which seeking is exact too.
+    """
+    with _Decoder(stream := _SeemsLonger(data)) as mp3, tempfile.TemporaryFile() as spool:
+        with contextlib.suppress(soundfile.LibsndfileError):  # also at padding after the last frame
+            while len(samples := mp3.read(_MP3_FRAME, "float32")):
+                spool.write(samples.data)
+        if spool.tell() < 4 * mp3.channels * frames if mp3.frames == frames else stream.read().strip(b"\0"):
+            raise FarvoiceError("damaged or truncated: the MP3 cannot be decoded to its end")
+        spool.seek(0)
+        return _Decoder(os.dup(spool.fileno()), "r", mp3.samplerate, mp3.channels, "FLOAT", format="RAW")
+
+
+def open_container(file: BinaryIO, name: str) -> PlainWav | Decoded:
+    """The result owns `file`."""
+    head, size = file.read(1024), os.fstat(file.fileno()).st_size
+    if head.startswith(b"NIST_1A"):
+        _check_sphere(head, size, name)
+    stream = _open_wav(file, size) if head.startswith(b"RIFF") else file
+    if isinstance(stream, PlainWav):
+        return stream
+    with file:
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        try:
+            sound = _Decoder(os.dup(file.fileno()) if stream is file else stream)
+            if sound.format == "MP3":
+                sound = _whole_mp3(os.pread(file.fileno(), size, 0), sound.frames)
+        except soundfile.LibsndfileError as error:
+            raise FarvoiceError(f"cannot be read as audio: {error.error_string}") from None
+    remarks = () if sound.format == "WAV" else _CUT_SHORT.finditer(sound.extra_info)
+    if sound.frames > _NO_LENGTH or any(not m["claimed"] or int(m["claimed"]) > int(m["found"]) for m in remarks):
+        raise FarvoiceError("truncated, or written without its length; encode it again")
+    return Decoded(sound)
