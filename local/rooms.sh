@@ -12,14 +12,10 @@ make_rooms() {
   step make_training_rooms "$exp/training-rooms"
 }
 
-family_features() {
-  features enroll "enroll-rooms/$1" --conditions "$exp/training-rooms/$1"
-  if [ "$train" = background ]; then features background "background-rooms/$1" --conditions "$exp/training-rooms/$1"; fi
-}
-
 make_features() {
   plain_features
-  for_each_family family_features
+  features enroll enroll-rooms --conditions "$exp/training-rooms"
+  if [ "$train" = background ]; then features background background-rooms --conditions "$exp/training-rooms"; fi
 }
 
 family_ubms() {

@@ -4,6 +4,7 @@ A job has succeeded if, and only if, its result file exists. No runner's exit st
 """
 
 import contextlib
+import functools
 import importlib
 import inspect
 import os
@@ -13,6 +14,7 @@ import time
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from farvoice import records
 from farvoice.errors import EXPECTED, explain
@@ -62,13 +64,20 @@ class Batch:
         return (errors or said or ["it was killed, or ran out of memory or disk"])[-1]
 
 
+@functools.lru_cache(2)
+def _part(path: Path, written: int, kind: Any) -> Any:
+    """A warm worker meets the same parts in every EM pass."""
+    return records.load(path, kind)
+
+
 def execute(batch: Batch, job: int) -> bool:
     """Run one job, reporting on standard output."""
     started = time.monotonic()
     try:
         function = getattr(importlib.import_module(batch.module), batch.function)
         hints = records.type_hints(function)
-        part = records.load(batch.parts[job - 1], hints[next(iter(inspect.signature(function).parameters))])
+        file = batch.parts[job - 1]
+        part = _part(file, file.stat().st_mtime_ns, hints[next(iter(inspect.signature(function).parameters))])
         with contextlib.ExitStack() as stack:
             if batch.threads > 1:
                 from threadpoolctl import threadpool_limits

@@ -1,6 +1,9 @@
 """Trial lists and score files."""
 
+import itertools
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.files import read_text
 
 _LABELS = {"target": 1, "tgt": 1, "true": 1, "1": 1, "nontarget": 0, "non-target": 0, "imp": 0, "false": 0, "0": 0}
+_BLOCK = 1 << 15  # characters
 _HEADING = re.compile(r"(model|enrol|speaker|spk|test|utt|segment|label|score|llr|key|target)[a-z_-]*", re.IGNORECASE)
 
 
@@ -38,36 +42,49 @@ def _find(names: list[str], among: list[str]) -> np.ndarray:
     return np.array([places.get(name, -1) for name in names], np.int64)
 
 
-def _columns(path: Path, widths: tuple[int, ...]) -> tuple[list[list[str]], np.ndarray]:
-    """The columns and the line numbers. One split of the whole text keeps millions of lines quick."""
+def _blocks(path: Path, widths: tuple[int, ...]) -> Iterator[tuple[list[list[str]], np.ndarray]]:
+    """Columns of words, and their line numbers, a block at a time: millions of words would overflow the cache."""
     text = read_text(path)
-    first = text.lstrip().partition("\n")[0]
+    first = re.match(r"\s*(.*)", text)[1]  # type: ignore[index]
     if len(first.split()) == 1 or re.match(r"\S+[,;] ", first):
-        text = text.replace(";" if ";" in first else ",", " ").replace('"', "")
-    counts = np.fromiter(map(len, map(str.split, text.split("\n"))), np.int64)
-    lines, words = np.flatnonzero(counts) + 1, text.split()
-    if not words:
+        separator = ";" if ";" in first else ","
+        first, text = (own.replace(separator, " ").replace('"', "") for own in (first, text))
+    width = len(first.split()) if len(first.split()) in widths else widths[0]
+    skip = width == 3 and all(_HEADING.fullmatch(word) and word.lower() not in _LABELS for word in first.split())
+    start, line, found = 0, 1, 0
+    while start < len(text):
+        end = text.find("\n", start + _BLOCK) + 1 or len(text)
+        rows = list(map(str.split, text[start:end].split("\n")))
+        counts = np.fromiter(map(len, rows), np.int64, len(rows))
+        used = np.flatnonzero(counts)
+        if len(wrong := used[counts[used] != width]):
+            raise FarvoiceError(f"{path}:{line + wrong[0]}: expected {width} fields, found {counts[wrong[0]]}")
+        if len(used) > skip:
+            words = list(itertools.chain.from_iterable(rows))
+            yield [words[width * skip + column :: width] for column in range(width)], line + used[int(skip) :]
+            found += 1
+        start, line, skip = end, line + len(rows) - 1, skip and not len(used)
+    if not found:
         raise FarvoiceError(f"{path}: is empty")
-    width = int(counts[lines[0] - 1])
-    wrong = lines[counts[lines - 1] != width] if width in widths else lines
-    if len(wrong):
-        expected = width if width in widths else widths[0]
-        raise FarvoiceError(f"{path}:{wrong[0]}: expected {expected} fields, found {counts[wrong[0] - 1]}")
-    header = (
-        width == 3 and len(lines) > 1 and all(_HEADING.fullmatch(w) and w.lower() not in _LABELS for w in words[:width])
-    )
-    return [words[width * header + column :: width] for column in range(width)], lines[int(header) :]
 
 
-def _factorise(words: list[str]) -> tuple[list[str], np.ndarray]:
-    places = {name: place for place, name in enumerate(dict.fromkeys(words))}
-    return list(places), np.fromiter(map(places.__getitem__, words), np.int64, len(words))
+class _Column:
+    """Words, as indices into a list of the distinct ones."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, int] = defaultdict(itertools.count().__next__)
+        self._parts: list[np.ndarray] = []
+
+    def extend(self, words: list[str]) -> None:
+        self._parts.append(np.fromiter(map(self.names.__getitem__, words), np.int64, len(words)))
+
+    def index(self) -> np.ndarray:
+        return np.concatenate(self._parts)
 
 
-def _pairs(path: Path, models: list[str], tests: list[str], values: np.ndarray, lines: np.ndarray) -> Pairs:
-    (model_names, model_index), (test_names, test_index) = _factorise(models), _factorise(tests)
-    pairs = Pairs(model_names, test_names, model_index, test_index, values, lines)
-    keys = test_index * len(model_names) + model_index
+def _pairs(path: Path, models: _Column, tests: _Column, values: np.ndarray, lines: np.ndarray) -> Pairs:
+    pairs = Pairs(list(models.names), list(tests.names), models.index(), tests.index(), values, lines)
+    keys = pairs.test_index * len(pairs.models) + pairs.model_index
     ordered = np.sort(keys)
     if len(repeats := ordered[1:][ordered[1:] == ordered[:-1]]):
         first, second = np.flatnonzero(keys == repeats[0])[:2]
@@ -77,18 +94,24 @@ def _pairs(path: Path, models: list[str], tests: list[str], values: np.ndarray, 
 
 def read_trials(path: Path) -> Pairs:
     """`model test target|nontarget` (Kaldi), `1|0 model test` (VoxCeleb), `model test tgt|imp` (VOiCES); or bare."""
-    columns, lines = _columns(path, (3, 2))
-    if len(columns) == 2:
-        return _pairs(path, columns[0], columns[1], np.full(len(lines), -1), lines)
-    last_is_word = columns[2][0].lower() in _LABELS and not columns[2][0].isdigit()
-    if not last_is_word and columns[0][0] in ("0", "1") and not set(columns[2]) <= {"0", "1"}:
-        columns = [*columns[1:], columns[0]]
-    names, index = _factorise(columns[2])
-    labels = np.array([_LABELS.get(name.lower(), -1) for name in names])[index]
-    if (labels < 0).any():
-        at = int(labels.argmin())
-        raise FarvoiceError(f"{path}:{lines[at]}: '{columns[2][at]}' is not a label such as target, nontarget, 1 or 0")
-    return _pairs(path, columns[0], columns[1], labels, lines)
+    models, tests, labels, numbers = _Column(), _Column(), _Column(), []
+    for columns, own in _blocks(path, (3, 2)):
+        numbers.append(own)
+        for column, words in zip((models, tests, labels), columns, strict=False):
+            column.extend(words)
+    lines = np.concatenate(numbers)
+    if not labels.names:
+        return _pairs(path, models, tests, np.full(len(lines), -1), lines)
+    first, last = next(iter(models.names)), next(iter(labels.names))
+    last_is_word = last.lower() in _LABELS and not last.isdigit()
+    if first in ("0", "1") and not last_is_word and not labels.names.keys() <= {"0", "1"}:
+        labels, models, tests = models, tests, labels
+    for name, number in labels.names.items():
+        if name.lower() not in _LABELS:
+            line = lines[labels.index() == number][0]
+            raise FarvoiceError(f"{path}:{line}: '{name}' is not a label such as target, nontarget, 1 or 0")
+    values = np.array([_LABELS[name.lower()] for name in labels.names])[labels.index()]
+    return _pairs(path, models, tests, values, lines)
 
 
 def _number(word: str) -> float:
@@ -98,19 +121,29 @@ def _number(word: str) -> float:
         return np.nan
 
 
-def read_scores(path: Path) -> Pairs:
-    """`model test score`, or `score model test` as VoxCeleb's tools write."""
-    columns, lines = _columns(path, (3,))
-    if np.isnan(_number(columns[2][0])) and not np.isnan(_number(columns[0][0])) and "." in columns[0][0]:
-        columns = [*columns[1:], columns[0]]
+def _scores(path: Path, words: list[str], lines: np.ndarray) -> np.ndarray:
     try:
-        scores = np.fromiter(map(float, columns[2]), float, len(lines))
+        scores = np.fromiter(map(float, words), float, len(words))
     except ValueError:
-        scores = np.fromiter(map(_number, columns[2]), float, len(lines))
+        scores = np.fromiter(map(_number, words), float, len(words))
     if not np.isfinite(scores).all():
         at = int(np.isfinite(scores).argmin())
-        raise FarvoiceError(f"{path}:{lines[at]}: the score '{columns[2][at]}' is not a finite number")
-    return _pairs(path, columns[0], columns[1], scores, lines)
+        raise FarvoiceError(f"{path}:{lines[at]}: the score '{words[at]}' is not a finite number")
+    return scores
+
+
+def read_scores(path: Path) -> Pairs:
+    """`model test score`, or `score model test` as VoxCeleb's tools write."""
+    models, tests, scores, numbers = _Column(), _Column(), list[np.ndarray](), []
+    for columns, lines in _blocks(path, (3,)):
+        if not scores:
+            first, _, last = (column[0] for column in columns)
+            score_first = np.isnan(_number(last)) and not np.isnan(_number(first)) and "." in first
+        scores.append(_scores(path, columns.pop(0 if score_first else 2), lines))
+        models.extend(columns[0])
+        tests.extend(columns[1])
+        numbers.append(lines)
+    return _pairs(path, models, tests, np.concatenate(scores), np.concatenate(numbers))
 
 
 def look_up(scores: Pairs, models: list[str], tests: list[str], wanted: np.ndarray) -> np.ndarray:

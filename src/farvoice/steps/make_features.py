@@ -2,7 +2,7 @@
 
 With the defaults, the features are those of Kaldi's compute-mfcc-feats --dither=0.
 
---conditions DIR   play the speech through each condition in DIR on the way, into OUT/NAME
+--conditions DIR   play the speech through each condition in DIR on the way, into OUT/NAME or OUT/FAMILY/NAME
 --only NAME        only the conditions that count towards the average NAME
 --layout DIR       the areas and array of steps/make_areas.sh: the array's own recordings are not played through rooms
 --segmenter DIR    the background HMM for --vad hmm
@@ -18,7 +18,7 @@ from farvoice import records
 from farvoice.acoustics.signals import Condition, Player, Source
 from farvoice.errors import FarvoiceError, naming
 from farvoice.features.vad import VadOptions
-from farvoice.jobs.outputs import digest
+from farvoice.jobs.outputs import Output, digest
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.audio import describe, read_utterances
 from farvoice.kaldi.datadir import Utterance
@@ -26,7 +26,7 @@ from farvoice.models.hmm import HmmSet
 from farvoice.options import Options, build, option
 from farvoice.steps.common.area_layout import from_array, read_layout, with_layout
 from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, split_audio, with_turns
-from farvoice.steps.common.conditions import ASIS, read_conditions
+from farvoice.steps.common.conditions import ASIS, read_conditions, read_index
 from farvoice.steps.common.feature_dirs import FeatureDir
 from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter, finish, write_conditions_index
 from farvoice.steps.common.hmm_training import HMM_FILE
@@ -43,6 +43,7 @@ from farvoice.systems.segmenter import Segmenter
 
 SETTINGS = STREAM_SETTINGS
 _BATCH_SAMPLES = 150_000
+_MOST_CONDITIONS = 64  # at once: each holds two files open
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,26 @@ def _front_end(settings: Settings, vad: VadOptions, segmenter: Path | None, stre
     return FrontEnd(streams, vad, build(FrontEndOptions, settings).channel, hmm_vad)
 
 
+def _wanted(conditions: Path, out: Path, only: str | None) -> dict[Path, Condition]:
+    """By output directory. Families of conditions, each in a directory of its own, share one reading of the audio."""
+    families = [name for name in read_index(conditions) if (conditions / name).is_dir()]
+    if families:
+        return {path: own for name in families for path, own in _wanted(conditions / name, out / name, only).items()}
+    return {
+        out / condition.name: condition for condition in read_conditions(conditions) if only in (None, condition.mean)
+    }
+
+
+def _make(
+    runner: Runner, utterances: list[Utterance], front_end: FrontEnd, stale: list[tuple[Condition, Output]], keep: bool
+) -> None:
+    targets = [(condition, Destination.of(output)) for condition, output in stale]
+    parts = split_audio(runner, stale[-1][1], utterances)  # the last to be committed keeps the jobs
+    results = list(runner.map("features", features_job, parts, front_end=front_end, targets=targets, keep=keep))
+    for number, (condition, output) in enumerate(stale):
+        finish(output, utterances, (result[number] for result in results), front_end, condition)
+
+
 def run(
     runner: Runner,
     settings: Settings,
@@ -114,11 +135,7 @@ def run(
     stream: Path | None = None,
 ) -> None:
     utterances, front_end = read_audio_dir(data), _front_end(settings, vad, segmenter, stream)
-    wanted = (
-        {out / c.name: c for c in read_conditions(conditions) if only in (None, c.mean)}
-        if conditions
-        else {out: Condition(ASIS, room=ASIS)}
-    )
+    wanted = _wanted(conditions, out, only) if conditions else {out: Condition(ASIS, room=ASIS)}
     if layout:
         front_end = with_layout(front_end, read_layout(layout))
         if from_array(utterances, front_end):
@@ -130,13 +147,8 @@ def run(
     for path, condition in wanted.items():
         if output := runner.claim(path, [data], *shared, digest(condition), len(condition.positions) > 1 and decisions):
             stale.append((condition, output))
-    if stale:
-        targets = [(condition, Destination.of(output)) for condition, output in stale]
-        parts = split_audio(runner, stale[-1][1], utterances)  # the last to be committed keeps the jobs
-        results = list(
-            runner.map("features", features_job, parts, front_end=front_end, targets=targets, keep=audio.write_audio)
-        )
-        for number, (condition, output) in enumerate(stale):
-            finish(output, utterances, (result[number] for result in results), front_end, condition)
+    for first in range(0, len(stale), _MOST_CONDITIONS):
+        _make(runner, utterances, front_end, stale[first : first + _MOST_CONDITIONS], audio.write_audio)
     if conditions:
-        write_conditions_index(runner, out, [path.name for path in wanted])
+        for parent in dict.fromkeys(path.parent for path in wanted) or [out]:
+            write_conditions_index(runner, parent, [path.name for path in wanted if path.parent == parent])
