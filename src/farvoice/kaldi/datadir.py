@@ -21,7 +21,7 @@ _TABLE = re.compile(r"wav\.scp|feats\.scp|vad\.scp|cmvn\.scp|text|segments|(utt|
 _COMPLETE = ("wav.scp", "feats.scp", "vad.scp")  # must cover every utterance; text and the rest may have gaps
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which makes a long list slow to build
 class Utterance:
     id: str
     speaker: str
