@@ -10,6 +10,7 @@ from harness import RATE, ROOT, Bench, has_kaldi, row, run
 from farvoice.acoustics.signals import resample
 from farvoice.files import write_lines
 from farvoice.kaldi.ark import ArkReader
+from farvoice.recipe.steps import step_names
 
 # Name: files, seconds each, rate, how wav.scp names a file for us and for Kaldi, and seconds in a segment.
 SHAPES = {
@@ -41,12 +42,14 @@ def _mfcc(bench: Bench, name: str, count: int, seconds: float, rate: int, ours: 
     mine = min(run(ROOT / "steps/make_features.sh", "--nj", 1, flags, data, bench.fresh("feats")).cpu for _ in range(2))
     command = f"compute-mfcc-feats --dither=0 --allow-downsample {flags} {source} ark,scp:{data}/a.ark,{data}/a.scp"
     kaldi = min(run(command).cpu for _ in range(2))
+    vad = run(f"compute-vad ark:{data}/a.ark ark,scp:{data}/vad.ark,{data}/vad.scp").cpu
     one, other = (
         ArkReader()(path.read_text().split()[1]) for path in (bench.scratch / "feats/feats.scp", data / "a.scp")
     )
     difference = np.linalg.norm(one - other) / np.linalg.norm(other)
     assert difference < (0.2 if rate > RATE else 1e-3), difference  # the two resamplers' filters differ
-    row(f"MFCC command, {name}", mine, "Kaldi", kaldi, f"differs by {difference:.0e}; ours also writes a VAD")
+    note = f"differs by {difference:.0e}; ours also writes a VAD, which would cost Kaldi {vad:.2g} more"
+    row(f"MFCC command, {name}", mine, "Kaldi", kaldi, note)
 
 
 def mfcc(bench: Bench) -> None:
@@ -73,6 +76,10 @@ def evaluation(bench: Bench) -> None:
     )
 
 
+def _step_scripts() -> list[Path]:
+    return [path for name in step_names() for path in ROOT.glob(f"*/{name}.sh")]
+
+
 def steps_alone(bench: Bench) -> None:
     """On the toy corpus, where start-up is most of the time."""
     out, toy = bench.fresh("steps"), bench.toy
@@ -82,17 +89,10 @@ def steps_alone(bench: Bench) -> None:
         ("steps/prepare_data.sh", "--nj", "1", out / "data", out / "some"),
         ("steps/make_features.sh", "--nj", "1", out / "data", out / "feats"),
         ("steps/train_ubm.sh", "--nj", "1", out / "ubm", out / "feats"),
-        (
-            "steps/train_background_hmm.sh",
-            "--nj",
-            "1",
-            "--flat-passes",
-            "1",
-            "--split-passes",
-            "1",
-            out / "feats",
-            out / "hmm",
-        ),
+        ("steps/train_background_hmm.sh", "--nj=1", "--flat-passes=1", "--split-passes=1", out / "feats", out / "hmm"),
+        ("steps/segment.sh", "--nj=1", out / "hmm", out / "feats", out / "segmented"),
+        ("steps/make_test_rooms.sh", "--nj=1", "--test-rooms", ROOT / "conf/toy-rooms.tsv", out / "rooms"),
+        ("steps/make_training_rooms.sh", "--nj=1", out / "training-rooms"),
         ("steps/make_ubm_system.sh", "mine", out / "ubm/final.dubm", out / "feats", out / "system"),
         ("steps/enroll.sh", "--nj", "1", out / "system", out / "feats", out / "speakers"),
         ("steps/score.sh", "--nj", "1", out / "speakers", out / "feats", "some", out / "scores"),
@@ -101,6 +101,8 @@ def steps_alone(bench: Bench) -> None:
     ]
     for name, *words in commands:
         row(f"{name}, tiny input", run(ROOT / name, *words).cpu)
+    starts = {path.stem: run(path, "--help").cpu for path in _step_scripts()}
+    row(f"The slowest start-up of all {len(starts)} steps", max(starts.values()), note=max(starts, key=starts.get))
     row("farvoice --version", run(sys.executable, "-m", "farvoice", "--version").cpu)
 
 

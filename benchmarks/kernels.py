@@ -86,18 +86,11 @@ def mfcc_in_memory(bench: Bench) -> None:
         return np.array([online.get_frame(frame) for frame in range(online.num_frames_ready)])
 
     np.testing.assert_allclose(cepstra(pieces[0], CepstraOptions())[0], theirs(scaled[0]), atol=0.05)
-    mine, block = (
-        2 * best_of(lambda: [cepstra(piece, CepstraOptions()) for piece in pieces]),
-        np.ones((128, 512), np.float32),
-    )
+    mine = 2 * best_of(lambda: [cepstra(piece, CepstraOptions()) for piece in pieces])
+    peer = 20 * best_of(lambda: list(map(theirs, scaled)))
+    block = np.ones((128, 512), np.float32)
     limit = best_of(lambda: [scipy.fft.rfft(block).shape for _ in range(360_000 // 128)])
-    row(
-        "MFCC in memory, an hour",
-        mine,
-        "kaldi-native-fbank",
-        20 * best_of(lambda: list(map(theirs, scaled))),
-        f"FFT limit {limit:.2g}",
-    )
+    row("MFCC in memory, an hour", mine, "kaldi-native-fbank", peer, f"{mine / limit:.2f} x SciPy's bare FFTs")
 
 
 def _product_limit(frames: int, inner: int, columns: int) -> float:
@@ -128,10 +121,8 @@ def _em_pass(bench: Bench, x: np.ndarray, utterances: list[Utterance], size: int
     pruned, exact = ml_update(gmm, gmm.accumulate([x]), 0.01), ml_update(gmm, gmm.accumulate([x], 60.0), 0.01)
     assert abs(pruned.logliks(x[::9]).mean() - read_dubm(out / "next").logliks(x[::9]).mean()) < 0.02
     for _ in range(3):
-        pruned, exact = (
-            ml_update(pruned, pruned.accumulate([x]), 0.01),
-            ml_update(exact, exact.accumulate([x], 60.0), 0.01),
-        )
+        pruned = ml_update(pruned, pruned.accumulate([x]), 0.01)
+        exact = ml_update(exact, exact.accumulate([x], 60.0), 0.01)
     gap = abs(exact.logliks(x).mean(dtype=float) - pruned.logliks(x).mean(dtype=float))
     note = (
         f"{mine / _product_limit(len(x), 81, size):.2f} x the product; {gap:.4f} a frame from exact EM after 4 passes"
@@ -154,7 +145,7 @@ def _top_five(bench: Bench, x: np.ndarray, count: int) -> None:
     score = f"cd {out}; gmm-global-get-frame-likes --average --gselect=ark:select speaker ark:feats.ark ark,t:likes"
     each = min(run(score).cpu for _ in range(3))
     np.testing.assert_allclose(ours()[:, 0], np.loadtxt(out / "likes", usecols=1), rtol=2e-4)
-    mine, limit = best_of(ours, 2), _product_limit(len(x), 81, 1024) + _product_limit(5 * len(x), 42, count)
+    mine, limit = best_of(ours, 2), _product_limit(len(x), 81, 1024) + _product_limit(5 * len(x), 41, count)
     note = f"{mine / limit:.2f} x the products; Kaldi's is extrapolated from one model"
     row(f"Top-5 scores of {count} models, an hour", mine, "Kaldi", select + count * each, note)
 

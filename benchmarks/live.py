@@ -48,7 +48,7 @@ def _identify(bench: Bench, trained: Path, count: int) -> None:
         theirs[1] = float(
             subprocess.run([bench.resemblyzer, PEER, "rate", file], capture_output=True, check=True).stdout
         )
-    peer = "Resemblyzer" * bool(theirs[0])
+    peer = "Resemblyzer" if theirs[0] else ""
     row(
         f"farvoice identify, 6 s, {count} speakers",
         min(run(*FARVOICE, "identify", model, file).cpu for _ in range(3)),

@@ -66,15 +66,13 @@ def _kaldi_rooms(bench: Bench, work: Path) -> dict[str, float]:
     }
 
 
+def _data(bench: Bench) -> list[object]:
+    tests = (word for test in bench.tests for word in ("--test", test))
+    return ["--enroll", bench.enroll, *tests, "--test-rooms", bench.rooms]
+
+
 def rooms(bench: Bench) -> None:
-    data = [
-        "--enroll",
-        bench.enroll,
-        *(word for test in bench.tests for word in ("--test", test)),
-        "--test-rooms",
-        bench.rooms,
-    ]
-    command = [ROOT / "run.sh", "--config", "conf/rooms.conf", *data]
+    command = [ROOT / "run.sh", "--config", "conf/rooms.conf", *_data(bench)]
     two, one = (run(*command, "--nj", jobs, "--work", bench.fresh("rooms")) for jobs in (2, 1))
     row("Rooms experiment, wall: two cores", two.wall, "one core", one.wall, f"largest process {two.megabytes:.0f} MB")
     row("The finished run again, wall", run(*command, "--work", bench.scratch / "rooms").wall)
@@ -82,6 +80,17 @@ def rooms(bench: Bench) -> None:
         parts = _kaldi_rooms(bench, bench.scratch / "rooms")
         note = "extrapolated: " + ", ".join(f"{name} {seconds:.0f}" for name, seconds in parts.items())
         row("Rooms experiment", one.cpu, "Kaldi and pyroomacoustics", sum(parts.values()), note)
+
+
+def others(bench: Bench) -> None:
+    """These have no peer. The areas experiment needs isolated words, so it is timed on the toy corpus alone."""
+    background = [word for own in bench.background for word in ("--background", own)]
+    for name in ("hybrid", "robust"):
+        command = [ROOT / "run.sh", "--experiment", name, *_data(bench), *background, "--nj", 1]
+        work = bench.fresh("other")
+        training, rest = run(*command, "--stop-stage", 4, "--work", work), run(*command, "--work", work)
+        note = f"{training.cpu:.0f} of it to the end of training; {max(training.megabytes, rest.megabytes):.0f} MB"
+        row(f"{name.capitalize()} experiment", training.cpu + rest.cpu, note=note)
 
 
 def toy(bench: Bench) -> None:
@@ -107,4 +116,4 @@ def slurm(bench: Bench) -> None:
         )
 
 
-BENCHMARKS = [rooms, toy, slurm]
+BENCHMARKS = [rooms, others, toy, slurm]

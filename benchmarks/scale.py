@@ -19,26 +19,17 @@ def _run(bench: Bench, hours: int, speakers: int, sparse: bool = False) -> None:
     write_lines(
         out / "trials", (f"s{(n + 97 * k) % speakers:04d} {key}" for n, key in enumerate(keys) for k in range(10))
     )
+    enroll, test, ubm = out / "enroll-feats", out / "test-feats", out / "ubm"
+    features = ("make_features", "--config", ROOT / "conf/rooms.conf")
+    listed = ("--trials", out / "trials") if sparse else ()
     steps = {
-        "features": [
-            ("make_features", "--config", ROOT / "conf/rooms.conf", out / n, out / f"{n}-feats")
-            for n in ("enroll", "test")
-        ],
-        "UBM": [("train_ubm", "--num-gauss", 512, out / "ubm", out / "enroll-feats")],
+        "features": [(*features, out / "enroll", enroll), (*features, out / "test", test)],
+        "UBM": [("train_ubm", "--num-gauss", 512, ubm, enroll)],
         "enrol": [
-            ("make_ubm_system", "baseline", out / "ubm/final.dubm", out / "enroll-feats", out / "system"),
-            ("enroll", out / "system", out / "enroll-feats", out / "speakers"),
+            ("make_ubm_system", "baseline", ubm / "final.dubm", enroll, out / "system"),
+            ("enroll", out / "system", enroll, out / "speakers"),
         ],
-        "score": [
-            (
-                "score",
-                *["--trials", out / "trials"] * sparse,
-                out / "speakers",
-                out / "test-feats",
-                "test",
-                out / "scores",
-            )
-        ],
+        "score": [("score", *listed, out / "speakers", test, "test", out / "scores")],
     }
     used = {
         name: [run(ROOT / f"steps/{step}.sh", "--nj", 1, *words) for step, *words in own] for name, own in steps.items()
@@ -47,7 +38,7 @@ def _run(bench: Bench, hours: int, speakers: int, sparse: bool = False) -> None:
         f"{name} {sum(u.cpu for u in own):.0f} s, {max(u.megabytes for u in own):.0f} MB" for name, own in used.items()
     )
     disk = sum(path.stat().st_size for path in out.rglob("*") if path.is_file()) / 1e9
-    work = f"{hours} h, {speakers} speakers{', sparse trials' * sparse}"
+    work = f"{hours} h, {speakers} speakers{', sparse trials' if sparse else ''}"
     row(work, sum(usage.cpu for own in used.values() for usage in own), note=f"{note}; {disk:.1f} GB on disk")
 
 

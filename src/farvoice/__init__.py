@@ -9,8 +9,9 @@ __version__ = "0.1.0"
 __all__ = ["Event", "FarvoiceError", "Identification", "Recogniser", "Verification", "listen"]
 
 if TYPE_CHECKING:
+    from farvoice.live.answers import Identification, Verification
     from farvoice.live.listener import Event, listen
-    from farvoice.live.recogniser import Identification, Recogniser, Verification
+    from farvoice.live.recogniser import Recogniser
 
 
 def __getattr__(name: str) -> Any:

@@ -47,15 +47,11 @@ class GridOptions(Options):
         """
         size = np.array(self.room_size)
         height = min(1.2, size[2] / 2)
-        x, y = (
-            (np.arange(count) - (count - 1) / 2) * self.area_size + side / 2
-            for count, side in zip(self.grid, size, strict=False)
-        )
+        x, y = ((np.arange(n) - (n - 1) / 2) * self.area_size + size[axis] / 2 for axis, n in enumerate(self.grid))
         places = np.array([(across, away, height) for away, across in itertools.product(y, x)])
         if mics is None:
-            mics = np.array([size[0] / 2, 0.1, size[2] - 0.4]) + 0.2 * np.array(
-                [[0, 0, 0], [-1, 0, 0], [1, 0, 0], [0, 0, 1]]
-            )
+            arms = 0.2 * np.array([[0, 0, 0], [-1, 0, 0], [1, 0, 0], [0, 0, 1]])
+            mics = np.array([size[0] / 2, 0.1, size[2] - 0.4]) + arms
         return Layout([str(number + 1) for number in range(len(places))], places, mics)
 
     def room(self, layout: Layout, source: np.ndarray) -> Room:

@@ -28,29 +28,20 @@ def _mean_power(parts: np.ndarray) -> np.ndarray:
 def _pair_sums(parts: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(2, pairs, bins), real and imaginary: the weighted sum over frames of each pair's unit cross-spectrum."""
     channels, bins = len(parts), weights.shape[1]
-    sums, unit = (
-        np.zeros((2, channels * (channels - 1) // 2, bins), np.float32),
-        np.empty((2, channels, bins), np.float32),
-    )
+    sums = np.zeros((2, channels * (channels - 1) // 2, bins), np.float32)
+    unit = np.empty((channels, 2, bins), np.float32)
     for t in range(len(weights)):
         for c in range(channels):
-            own, weight, x, y = parts[c, t], weights[t], unit[0, c], unit[1, c]
+            own, weight, x, y = parts[c, t], weights[t], unit[c, 0], unit[c, 1]
             for k in range(bins):
-                scale = np.sqrt(
-                    weight[k] / (own[2 * k] * own[2 * k] + own[2 * k + 1] * own[2 * k + 1] + np.float32(1e-20))
-                )
+                power = own[2 * k] * own[2 * k] + own[2 * k + 1] * own[2 * k + 1] + np.float32(1e-20)
+                scale = np.sqrt(weight[k] / power)
                 x[k], y[k] = scale * own[2 * k], scale * own[2 * k + 1]
         pair = 0
         for c in range(channels):
             for d in range(c + 1, channels):
-                x, y, u, v, real, imaginary = (
-                    unit[0, c],
-                    unit[1, c],
-                    unit[0, d],
-                    unit[1, d],
-                    sums[0, pair],
-                    sums[1, pair],
-                )
+                x, y, u, v = unit[c, 0], unit[c, 1], unit[d, 0], unit[d, 1]
+                real, imaginary = sums[0, pair], sums[1, pair]
                 for k in range(bins):
                     real[k] += x[k] * u[k] + y[k] * v[k]
                     imaginary[k] += y[k] * u[k] - x[k] * v[k]

@@ -69,9 +69,8 @@ class CepstraOptions(Options):
     @functools.cached_property
     def framing(self) -> Framing:
         shapes: dict[str, Any] = {"hamming": np.hamming, "blackman": np.blackman, "rectangular": np.ones}
-        window = shapes.get(self.window_type, np.hanning)(self.window_size) ** (
-            0.85 if self.window_type == "povey" else 1
-        )
+        window = shapes.get(self.window_type, np.hanning)(self.window_size)
+        window = window**0.85 if self.window_type == "povey" else window
         emphasis = float(self.preemphasis_coefficient)
         return Framing(window.astype(np.float32), self.hop, emphasis, self.remove_dc_offset, self.raw_energy)
 

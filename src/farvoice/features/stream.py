@@ -80,9 +80,8 @@ class Stream:
 
     @property
     def dim(self) -> int:
-        return self.statics + self.after.delta_order * min(
-            self.after.delta_ceps or self.cepstra.num_ceps, self.cepstra.num_ceps
-        )
+        moving = min(self.after.delta_ceps or self.cepstra.num_ceps, self.cepstra.num_ceps)
+        return self.statics + self.after.delta_order * moving
 
     def finish(self, static: np.ndarray, voiced: np.ndarray) -> np.ndarray:
         """(frames, dim) from cepstra (frames, num_ceps)."""
@@ -92,12 +91,8 @@ class Stream:
             static = rasta(static)
         if self.after.cms and voiced.any():
             static = static - static[voiced].mean(0)
+        kept = static if self.after.static_c0 else static[:, 1:]
         if not self.after.delta_order:
-            return static[:, int(not self.after.static_c0) :]
+            return kept
         moving = static[:, : self.after.delta_ceps or None]
-        return np.hstack(
-            [
-                static[:, int(not self.after.static_c0) :],
-                *deltas(moving, self.after.delta_order, self.after.delta_window),
-            ]
-        )
+        return np.hstack([kept, *deltas(moving, self.after.delta_order, self.after.delta_window)])

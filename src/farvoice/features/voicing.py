@@ -28,18 +28,16 @@ def voicing(samples: np.ndarray, rate: int) -> tuple[float, np.ndarray]:
     The spectral envelope is divided out first, so that neither rumble nor a single tone looks periodic.
     """
     size, (flatten, combs) = rate // 20, _tables()
-    frames = np.lib.stride_tricks.sliding_window_view(samples, size)[:: rate // 50] * np.hanning(size).astype(
-        np.float32
-    )
+    frames = np.lib.stride_tricks.sliding_window_view(samples, size)[:: rate // 50]
+    frames = frames * np.hanning(size).astype(np.float32)
     power = np.abs(np.fft.rfft(frames, 2 * size, norm="ortho")[:, _BINS]) ** 2
     ripple = np.log(power + 1e-5 * power.max(1, keepdims=True) + 1e-20) @ flatten
     ripple -= ripple.mean(0)  # a machine's steady lines, and the room's own colouring
     tracks = fits = np.minimum(ripple @ combs / (np.linalg.norm(ripple, axis=1, keepdims=True) + 1), 0.65)
     for length in range(1, _STEADY_FRAMES):
         padded = np.pad(tracks[:-1], ((0, 0), (_GLIDE, _GLIDE)), "edge")
-        tracks = fits[length:] + functools.reduce(
-            np.maximum, (padded[:, at : at + len(_PERIODS)] for at in range(2 * _GLIDE + 1))
-        )
+        neighbours = (padded[:, at : at + len(_PERIODS)] for at in range(2 * _GLIDE + 1))
+        tracks = fits[length:] + functools.reduce(np.maximum, neighbours)
     return float(tracks.max(initial=0)) / _STEADY_FRAMES, 10 * np.log10(power + 1e-5 * power.max() + 1e-20).mean(1)
 
 

@@ -37,12 +37,10 @@ def digest(value: Any) -> str:
 def _content(path: Path) -> str:
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
-        offsets, length = (
-            ([0], size)
-            if size <= (_WHOLE // 16 if path.suffix in _BULK else _WHOLE)
-            else (range(0, size, size // 32), 1024)
-        )
-        sample = b"".join(os.pread(file.fileno(), length, offset) for offset in offsets)
+        if size <= (_WHOLE // 16 if path.suffix in _BULK else _WHOLE):
+            sample = file.read()
+        else:
+            sample = b"".join(os.pread(file.fileno(), 1024, offset) for offset in range(0, size, size // 32))
     return f"{size}:{hashlib.sha256(sample).hexdigest()[:24]}"
 
 

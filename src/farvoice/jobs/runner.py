@@ -80,7 +80,7 @@ class Runner:
         return Parts(output, files, _digest(files))
 
     def map(self, name: str, function: Callable[..., Result], parts: Parts, **arguments: Any) -> Iterator[Result]:
-        """Run `function(part, **arguments)` as one job for each part, then give the results in order.
+        """Run `function(part, **arguments)` as one job for each part, now; their results are read as needed.
 
         `name` is the start of the logs' names, and must be unique within the output. Arguments and results travel
         as records, by the function's annotations. A parameter called `job` is given the job's number.

@@ -66,7 +66,7 @@ class Batch:
 
 @functools.lru_cache(2)
 def _part(path: Path, written: int, kind: Any) -> Any:
-    """A warm worker meets the same parts in every EM pass."""
+    """A warm worker meets the same parts in every EM pass. `written` tells a new file from an old one."""
     return records.load(path, kind)
 
 

@@ -76,20 +76,12 @@ def identify_command(arguments: list[str]) -> None:
     recogniser = Recogniser(given.model)
     for files in [given.files] if given.together else [[file] for file in given.files]:
         found = recogniser.identify(*files, false_alarm=given.false_alarm, area=given.area)
-        ranking = [
-            {"speaker": name, "score": score}
-            for name, score in found.ranking[: max(given.top or 0, 0) or (None if given.json else 3)]
-        ]
+        shown = found.ranking[: max(given.top or 0, 0) or (None if given.json else 3)]
+        speaker = found.speaker or _UNKNOWN
         remarks = "".join(f" ({remark})" for remark in (found.reason, found.area and f"area {found.area}") if remark)
-        lines = [
-            f"{files[0]}: {found.speaker or _UNKNOWN}{remarks}",
-            *(f"  {r['score']:8.4f}  {r['speaker']}" for r in ranking),
-        ]
-        _say(
-            given.json,
-            {"file": files[0], **asdict(found), "speaker": found.speaker or _UNKNOWN, "ranking": ranking},
-            "\n".join(lines),
-        )
+        lines = [f"{files[0]}: {speaker}{remarks}", *(f"  {score:8.4f}  {name}" for name, score in shown)]
+        ranking = [{"speaker": name, "score": score} for name, score in shown]
+        _say(given.json, {"file": files[0], **asdict(found), "speaker": speaker, "ranking": ranking}, "\n".join(lines))
 
 
 def verify_command(arguments: list[str]) -> int:
@@ -102,15 +94,11 @@ def verify_command(arguments: list[str]) -> int:
         given = parser.parse_intermixed_args(arguments)
     except SystemExit:  # after --help. A claimed name of "-h" must not exit with 0, which accepts.
         return 0 if len(arguments) == 1 else 2
-    found = Recogniser(given.model).verify(
-        given.speaker, *given.files, false_accept=given.false_accept, area=given.area
-    )
+    recogniser = Recogniser(given.model)
+    found = recogniser.verify(given.speaker, *given.files, false_accept=given.false_accept, area=given.area)
+    verdict = "accept" if found.accepted else f"reject ({found.reason})"
     detail = "" if found.score is None else f": score {found.score:.4f}, threshold {found.threshold:.4f}"
-    _say(
-        given.json,
-        {"speaker": given.speaker, **asdict(found)},
-        ("accept" if found.accepted else f"reject ({found.reason})") + detail,
-    )
+    _say(given.json, {"speaker": given.speaker, **asdict(found)}, verdict + detail)
     return 0 if found.accepted else 1
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from farvoice.live.store import ModelDir
 from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.systems.base import System, Test, Voice
+from farvoice.systems.frontend import frame_seconds
 from farvoice.systems.model import Model
 
 _TILE_BYTES = 24 << 20  # speakers' models stacked at once
@@ -60,4 +61,4 @@ class Gallery:
             for tile, stacked in self._tiles(np.arange(len(self.speakers)) if wanted is None else wanted):
                 scores[:, :, tile] = system.compare(analysis, stacked)
             scores[:, frames == 0] = NO_SPEECH
-        return frames * self.model.frame_seconds, scores
+        return frames * frame_seconds(self.model.front_end), scores

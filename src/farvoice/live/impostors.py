@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.live.gallery import Gallery
+from farvoice.live.samples import Samples
 from farvoice.scoring.calibration import MIN_IMPOSTOR_TRIALS, Calibration
 from farvoice.scoring.metrics import NO_SPEECH
 
 LENGTHS = (1.0, 2.5, 6.0)  # seconds of audio in a test
 MOST_SPEAKERS = 100  # enrolled speakers that the trials are against
-Recording = tuple[np.ndarray, int]
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class ImpostorScores:
     scores: np.ndarray  # (the system's names, tests, speakers)
 
 
-def _tests(recordings: Iterable[Recording], length: float) -> Iterator[list[Recording]]:
+def _tests(recordings: Iterable[Samples], length: float) -> Iterator[list[Samples]]:
     """One person's recordings, cut and joined into tests of `length` seconds."""
-    test: list[Recording] = []
+    test: list[Samples] = []
     missing = length
     for samples, rate in recordings:
         while len(samples) > rate // 4:
@@ -35,7 +35,7 @@ def _tests(recordings: Iterable[Recording], length: float) -> Iterator[list[Reco
 
 
 def impostor_scores(
-    gallery: Gallery, recordings: Sequence[Recording], most: int, area: str = ""
+    gallery: Gallery, recordings: Sequence[Samples], most: int, area: str = ""
 ) -> Iterator[ImpostorScores]:
     """Of up to `most` tests of each length, from one person's recordings."""
     for length in LENGTHS:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farvoice.live.answers import NOT_SPEECH, Identification
 from farvoice.live.endpoints import Endpointer, Stretch
-from farvoice.live.recogniser import NO_SPEECH, Identification, Recogniser, load
+from farvoice.live.recogniser import Recogniser
+from farvoice.live.samples import load
 from farvoice.scoring.calibration import FALSE_ALARM
 
 _TURN_GAP = 1.5  # seconds of pause after which earlier speech is no longer evidence
@@ -56,21 +58,19 @@ class _Turn:
             return False
         if gap < _BREATH and min(stretch.end - stretch.start, self._end - self._start) < _FRAGMENT:
             return True
-        return (
-            NO_SPEECH not in (last.reason, alone.reason) and alone.area == last.area and self._agree(last, alone, gap)
-        )
+        if NOT_SPEECH in (last.reason, alone.reason) or alone.area != last.area:
+            return False
+        return self._agree(last, alone, gap)
+
+    def _is_open(self, stretch: Stretch) -> bool:
+        return self._last is not None and self._last.reason != NOT_SPEECH and stretch.start - self._end < _TURN_GAP
 
     def add(self, stretch: Stretch) -> Identification:
         found, start = self._identify(stretch.start), stretch.start
         if self._goes_on(stretch, found):
             start = max(self._start, min(stretch.start, stretch.now - _TURN_SECONDS))
             found = self._identify(start)
-        elif (
-            found.reason == NO_SPEECH
-            and stretch.start - self._end < _TURN_GAP
-            and self._last
-            and self._last.reason != NO_SPEECH
-        ):
+        elif found.reason == NOT_SPEECH and self._is_open(stretch):
             return found  # a cough or a knock does not end the turn
         if stretch.final:
             self._start, self._end, self._last = start, stretch.end, found
@@ -89,10 +89,8 @@ def listen(
     if (first := next(chunks, None)) is None:
         return
     # Reads the speakers, loads the compiled code and checks the channels now, not when someone has spoken.
-    recogniser.identify(
-        (np.random.default_rng(0).standard_normal((rate, first.shape[1])) * np.linspace(0, 1, rate)[:, None], rate),
-        area=area,
-    )
+    noise = np.random.default_rng(0).standard_normal((rate, first.shape[1])) * np.linspace(0, 1, rate)[:, None]
+    recogniser.identify((noise, rate), area=area)
     endpointer = Endpointer(rate, recogniser.channel_of(first.shape[1]))
 
     def identify(start: float) -> Identification:
@@ -100,6 +98,6 @@ def listen(
 
     turn = _Turn(recogniser, identify)
     for stretch in endpointer.stretches(itertools.chain([first], chunks)):
-        if (found := turn.add(stretch)).reason != NO_SPEECH:
+        if (found := turn.add(stretch)).reason != NOT_SPEECH:
             start, end, now = (round(time, 3) for time in (stretch.start, stretch.end, stretch.now))
             yield Event(start, end, now, stretch.final, found.speaker, *found.ranking[0], found.area, found.seconds)

@@ -61,20 +61,11 @@ class PcmStream:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """(frames, channels), as soon as they arrive."""
-        width, layout = (
-            _WIDTHS[self._subtype] * self.channels,
-            {"format": "RAW", "endian": "LITTLE", "subtype": self._subtype},
-        )
+        width = _WIDTHS[self._subtype] * self.channels
+        layout = {"samplerate": self.rate, "channels": self.channels, "subtype": self._subtype, "endian": "LITTLE"}
         while data := self._source.read1(int(min(self._left, 1 << 16))):
             self._left -= len(data)
             data = self._held + data
             whole = len(data) - len(data) % width
             self._held = data[whole:]
-            yield soundfile.read(
-                io.BytesIO(data[:whole]),
-                dtype="float32",
-                always_2d=True,
-                samplerate=self.rate,
-                channels=self.channels,
-                **layout,
-            )[0]
+            yield soundfile.read(io.BytesIO(data[:whole]), dtype="float32", always_2d=True, format="RAW", **layout)[0]

@@ -37,12 +37,7 @@ class _Enrolment:
 
 
 def check_name(speaker: str) -> None:
-    if (
-        not speaker.strip()
-        or speaker != speaker.strip()
-        or not speaker.isprintable()
-        or speaker.strip("<>") == "unknown"
-    ):
+    if not speaker or speaker != speaker.strip() or not speaker.isprintable() or speaker.strip("<>") == "unknown":
         raise FarvoiceError(f"{speaker!r} cannot be a speaker's name: it must be printable, trimmed, and not 'unknown'")
 
 
@@ -151,9 +146,7 @@ class ModelDir:
     def changing(self) -> Iterator[None]:
         """One writer at a time. What a killed one left half written is voice data too, and is deleted."""
         with locked(self.path / ".lock"):
-            for leftover in [
-                *self.path.glob(f".*{TEMPORARY_SUFFIX}"),
-                *self.path.glob(f"speakers/.*{TEMPORARY_SUFFIX}"),
-            ]:
-                leftover.unlink()
+            for directory in (self.path, self.path / "speakers"):
+                for leftover in list(directory.glob(f".*{TEMPORARY_SUFFIX}")):
+                    leftover.unlink()
             yield

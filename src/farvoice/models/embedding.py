@@ -48,12 +48,8 @@ class Embedder:
         deviations = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2) + 1e-12)[..., None]
         values, vectors = np.linalg.eigh(covariances / deviations / deviations.mT)
         whiteners = (vectors / np.sqrt(values + 0.01)[:, None]) @ vectors.mT / deviations
-        return cls(
-            classes,
-            means + np.mean([piece.mean(0) for piece in pieces], 0),
-            whiteners.astype(np.float32),
-            frame_seconds,
-        )
+        offset = np.mean([piece.mean(0) for piece in pieces], 0)
+        return cls(classes, means + offset, whiteners.astype(np.float32), frame_seconds)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """(classes x (dim (dim + 3) / 2),) from speech frames."""
@@ -63,9 +59,6 @@ class Embedder:
         values, vectors = np.linalg.eigh(white / (counts[..., None] + prior))
         logarithms = (vectors * np.log(values + np.float32(_EIGENVALUE_FLOOR))[:, None]) @ vectors.mT
         logarithms[:, np.arange(dim), np.arange(dim)] *= np.sqrt(0.5)  # the other entries stand for two each
-        shifts = (
-            ((means - self.means)[:, None] @ self.whiteners)[:, 0]
-            * counts
-            / (counts + _MEAN_PRIOR / self.frame_seconds)
-        )
+        shifts = ((means - self.means)[:, None] @ self.whiteners)[:, 0]
+        shifts = shifts * counts / (counts + _MEAN_PRIOR / self.frame_seconds)
         return np.hstack([logarithms[:, np.tri(dim, dtype=bool)], _MEAN_WEIGHT * shifts]).ravel()

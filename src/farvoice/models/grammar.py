@@ -40,7 +40,7 @@ def _edges(hmm: HmmSet, tokens: Sequence[str], cropped: bool) -> list[Edge]:
         else:
             edges += _pause(at, at + 1) if token == PAUSE else [Edge(at, at + 1, token)]
             at += 1
-    return edges + [Edge(0, 1, None), Edge(at - 1, at, None)] * cropped
+    return [*edges, Edge(0, 1, None), Edge(at - 1, at, None)] if cropped else edges
 
 
 def transcript_network(hmm: HmmSet, tokens: Sequence[str], cropped: bool = False) -> Network:

@@ -36,7 +36,9 @@ class Step:
         self._parameters = inspect.signature(self._module.run).parameters
         own = [p.annotation for p in self._parameters.values() if _is_group(p.annotation)]
         # A step that takes the raw `settings` lists in SETTINGS the groups that it looks for there.
-        self.groups = [*own, *getattr(self._module, "SETTINGS", ()), *[JobOptions] * ("runner" in self._parameters)]
+        self.groups = [*own, *getattr(self._module, "SETTINGS", ())]
+        if "runner" in self._parameters:
+            self.groups.append(JobOptions)
         self._plain = [p for p in self._parameters.values() if p.name not in _SUPPLIED and not _is_group(p.annotation)]
 
     def _parser(self) -> Parser:

@@ -40,12 +40,10 @@ def _confusion_map(results: Results, test: str, layout: Layout) -> Plot | None:
             counts = panels.setdefault(title, {"counts": np.zeros((len(layout.areas),) * 2)})["counts"]
             for true, estimated, count in cell.areas:
                 counts[layout.areas.index(true), layout.areas.index(estimated)] += count
+    if not panels:
+        return None
     axes = "estimated area", "true area"
-    return (
-        Plot(f"{test}.located", f"Localisation, decisions: {test}", "confusion", panels, axes, layout.areas)
-        if panels
-        else None
-    )
+    return Plot(f"{test}.located", f"Localisation, decisions: {test}", "confusion", panels, axes, layout.areas)
 
 
 def area_views(
@@ -69,13 +67,6 @@ def area_views(
         if sweep.test == test and sweep.errors:
             curve = np.array([ALPHAS, np.mean([own[0] for own in sweep.errors.values()], 0)])
             axes = "alpha: 0 is the GMMs alone, 1 the HMMs", "identification error, %"
-            views.append(
-                Plot(
-                    f"{test}.alpha",
-                    f"Paper 1's figure 3: {test}",
-                    "lines",
-                    {"mean of the areas": {"PDCMN": curve}},
-                    axes,
-                )
-            )
+            panels = {"mean of the areas": {"PDCMN": curve}}
+            views.append(Plot(f"{test}.alpha", f"Paper 1's figure 3: {test}", "lines", panels, axes))
     return views

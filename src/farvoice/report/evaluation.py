@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from farvoice import records
-from farvoice.errors import FarvoiceError
 from farvoice.kaldi.datadir import read_keyed
-from farvoice.kaldi.trials import Pairs, look_up, read_scores, read_trials
 from farvoice.options import Options, option
+from farvoice.report.labels import Trials, label_scores
 from farvoice.report.score_dirs import FALSE_ACCEPT_RATES, UNKNOWN, About
 from farvoice.scoring import metrics
 from farvoice.scoring.metrics import NO_SPEECH, Bootstrap, Estimate
@@ -36,52 +35,6 @@ class Cell:
     histogram: np.ndarray | None = None  # (3, bins): centres, then densities of target and impostor scores
     confusions: list[tuple[str, str, int]] = field(default_factory=list)  # true speaker, chosen speaker, count
     areas: list[tuple[str, str, int]] = field(default_factory=list)  # true area, estimated area, count
-
-
-@dataclass(frozen=True)
-class Trials:
-    """Scores with their truth. Each test is resampled with its speaker."""
-
-    pairs: Pairs
-    is_target: np.ndarray
-    test_speakers: list[str]
-
-
-def label_scores(scores: Path, trials: Path | None, utt2spk: Path | None) -> Trials:
-    pairs = read_scores(scores)
-    listed = read_trials(trials) if trials else None
-    if trials and listed:
-        found = look_up(pairs, listed.models, listed.tests, listed.keys(listed.models, listed.tests))
-        if np.isnan(found).any():
-            at = int(np.isnan(found).argmax())
-            raise FarvoiceError(f"{trials}:{listed.lines[at]}: the trial '{listed.name(at)}' has no score in {scores}")
-        pairs = replace(listed, values=found)
-    labelled = listed is not None and listed.values[0] >= 0
-    if utt2spk:
-        table = read_keyed(utt2spk)
-        if missing := [test for test in pairs.tests if test not in table]:
-            raise FarvoiceError(f"{utt2spk}: has no speaker for '{missing[0]}'")
-        speakers = [table[test][1] for test in pairs.tests]
-    elif listed and labelled:
-        # A VoxCeleb id starts with its speaker; otherwise a test belongs to the model that it is a target of.
-        own = dict(
-            zip(
-                pairs.test_index[listed.values == 1].tolist(),
-                pairs.model_index[listed.values == 1].tolist(),
-                strict=True,
-            )
-        )
-        speakers = [
-            t.partition("/")[0] if "/" in t or n not in own else pairs.models[own[n]] for n, t in enumerate(pairs.tests)
-        ]
-    else:
-        raise FarvoiceError("give trials with labels, or utt2spk, to tell targets from impostors")
-    if listed and labelled:
-        return Trials(pairs, listed.values == 1, speakers)
-    places = {model: place for place, model in enumerate(pairs.models)}
-    return Trials(
-        pairs, np.array([places.get(s, -1) for s in speakers])[pairs.test_index] == pairs.model_index, speakers
-    )
 
 
 class Evaluation:
@@ -187,13 +140,11 @@ def with_means(cells: list[Cell]) -> list[Cell]:
             groups[replace(cell.about, condition=cell.about.mean, mean="")].append(cell)
     means = []
     for about, members in groups.items():
-        if len(members) < max(
-            len(own) for other, own in groups.items() if (other.test, other.condition) == (about.test, about.condition)
-        ):
+        alike = (own for other, own in groups.items() if (other.test, other.condition) == (about.test, about.condition))
+        if len(members) < max(map(len, alike)):
             continue  # an average over fewer conditions would not be comparable
-        shared = [
-            n for n in members[0].measures if all(n in m.measures for m in members) and not n.startswith("threshold")
-        ]
+        averaged = (name for name in members[0].measures if not name.startswith("threshold"))
+        shared = [name for name in averaged if all(name in member.measures for member in members)]
         measures = {name: metrics.mean_estimate([member.measures[name] for member in members]) for name in shared}
         means.append(Cell(about, measures, members[0].speakers))
     return cells + means

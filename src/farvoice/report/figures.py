@@ -118,7 +118,8 @@ def draw(plot: Plot) -> Any:
         axes = figure.add_subplot(rows, columns, number + 1)
         _KINDS[plot.kind](axes, series, plot)
         axes.set_title(title, y=1)
-        axes.set(xlabel=x_label * (number >= len(plot.panels) - columns), ylabel=y_label * (number % columns == 0))
+        lowest, leftmost = number >= len(plot.panels) - columns, number % columns == 0
+        axes.set(xlabel=x_label if lowest else "", ylabel=y_label if leftmost else "")
         legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     if legend:
         figure.legend(

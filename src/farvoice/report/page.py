@@ -34,7 +34,7 @@ class Page:
 
     @property
     def warning(self) -> str:
-        return _TOY * self.toy
+        return _TOY if self.toy else ""
 
     def tables(self) -> list[Table]:
         return [item for part in self.sections for item in part.items if isinstance(item, Table)]
@@ -47,7 +47,8 @@ class Page:
         blocks = ["# Results", self.warning and f"**{self.warning}**", *map(markdown_text, self.answers), _METHOD]
         for part in self.sections:
             tables = [item.markdown() for item in part.items if isinstance(item, Table)]
-            blocks += [f"## {markdown_text(part.title)}", *tables] * (bool(tables) and not part.folded)
+            if tables and not part.folded:
+                blocks += [f"## {markdown_text(part.title)}", *tables]
         return "\n\n".join(filter(None, blocks)) + "\n"
 
     def html(self, figures: Path) -> str:

@@ -76,9 +76,8 @@ def topology_study(results: Results, test: str) -> list[Table | Plot]:
     rows, panels = [], {}
     for states, topologies in sorted(found.items()):
         _, gaussians, topology = min((eer, g, t) for t, curve in topologies.items() for g, eer in curve.items())
-        best, raw = (
-            results.get(f"study-{states}-{topology}-{gaussians}{end}", test, "asis", "eer") for end in ("", "-raw")
-        )
+        system = f"study-{states}-{topology}-{gaussians}"
+        best, raw = results.get(system, test, "asis", "eer"), results.get(f"{system}-raw", test, "asis", "eer")
         ours = [str(gaussians), topology, number(best, "eer", True), number(raw, "eer")]
         rows.append([str(states), *ours, *_STUDY.get(states, ("", "", ""))])
         panels[f"{states} states"] = {t: np.array(sorted(curve.items())).T for t, curve in topologies.items()}

@@ -20,7 +20,7 @@ def score_plots(results: Results, test: str) -> list[Plot]:
             curves[condition] = own
         if systems and systems[0] in cells and (counts := cells[systems[0]].histogram) is not None:
             histograms[condition] = {"impostors": counts[[0, 2]], "targets": counts[[0, 1]]}
-    plots = [Plot(f"{test}.det", f"DET curves: {test}", "det", curves)] * bool(curves)
+    plots = [Plot(f"{test}.det", f"DET curves: {test}", "det", curves)] if curves else []
     if histograms:
         plots.append(
             Plot(f"{test}.scores", f"Scores of {systems[0]}: {test}", "histogram", histograms, ("score", "density"))
@@ -38,6 +38,5 @@ def response_plot(positions: dict[str, Position]) -> list[Plot]:
         levels = {"response": 20 * np.log10(np.maximum(peaks, 1e-6)), "decay curve": decay_curve(response)[starts]}
         title = f"{name}: RT60 {measure_rt60(response, position.rate):.2f} s"
         panels[title] = {label: np.array([starts / position.rate, level]) for label, level in levels.items()}
-    return [Plot("responses", "Test responses; RT60 is the broadband T30", "response", panels, ("s", "dB"))] * bool(
-        panels
-    )
+    title = "Test responses; RT60 is the broadband T30"
+    return [Plot("responses", title, "response", panels, ("s", "dB"))] if panels else []

@@ -23,8 +23,7 @@ TITLES = {
     "open_miss": "Open set: enrolled talkers not named, %",
     "open_false_alarm": "Open set: strangers given a name, %",
 }
-STUDY = re.compile(r"study-(\d+)-(\w+)-(\d+)(-raw)?")  # states, topology, Gaussians
-_SWEPT = re.compile(rf"{STUDY.pattern}|alpha-[\d.]+")  # shown as curves, not as rows
+STUDY = re.compile(r"study-(\d+)-(\w+)-(\d+)(-raw)?")  # states, topology, Gaussians; shown as curves, not as rows
 
 
 def unique(items: Iterable[str]) -> list[str]:
@@ -64,7 +63,7 @@ class Results:
 
     def systems(self, test: str) -> list[str]:
         return unique(
-            s for (s, t, _), cell in self.cells.items() if t == test and cell.measures and not _SWEPT.fullmatch(s)
+            s for (s, t, _), cell in self.cells.items() if t == test and cell.measures and not STUDY.fullmatch(s)
         )
 
     def conditions(self, test: str) -> list[str]:
@@ -77,9 +76,8 @@ class Results:
 
     def members(self, test: str, condition: str) -> list[str]:
         """The conditions behind an average; any other condition stands for itself."""
-        return unique(c for (_, t, c), cell in self.cells.items() if t == test and cell.about.mean == condition) or [
-            condition
-        ]
+        members = unique(c for (_, t, c), cell in self.cells.items() if t == test and cell.about.mean == condition)
+        return members or [condition]
 
     def headline(self, test: str) -> str:
         return "mean" if "mean" in self.conditions(test) else "asis"
@@ -106,14 +104,10 @@ class Results:
         if not ranking:
             return f"{test} has no enrolled speakers, or no impostors, so it has scores and decisions only."
         members = self.members(test, condition)
-        where = (
-            "as given"
-            if condition == "asis"
-            else f"in {members[0]}"
-            if len(members) == 1
-            else f"averaged over {len(members)} conditions"
-        )
-        measure, (best, estimate) = "identification error" if metric == "id_error" else "EER", ranking[0]
+        where = f"in {members[0]}" if len(members) == 1 else f"averaged over {len(members)} conditions"
+        where = "as given" if condition == "asis" else where
+        measure = "identification error" if metric == "id_error" else "EER"
+        best, estimate = ranking[0]
         verb = "is best, with" if len(ranking) > 1 else "has"
         text = f"On {test}, {where}, {best} {verb} {estimate.value:.2f}% {measure}."
         return text + (self._lead(test, condition, metric, best, ranking[1][0]) if len(ranking) > 1 else "")

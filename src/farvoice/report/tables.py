@@ -74,16 +74,11 @@ class Table:
         rule = ["---"] * self.labels + ["--:"] * (len(self.header) - self.labels)
         header, *rows = ([markdown_text(cell) for cell in row] for row in (self.header, *self.rows))
         lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-        return "\n".join(
-            [f"### {markdown_text(self.title)}", "", *lines, *["", markdown_text(self.note)] * bool(self.note)]
-        )
+        blocks = [f"### {markdown_text(self.title)}", "\n".join(lines), markdown_text(self.note)]
+        return "\n\n".join(filter(None, blocks))
 
     def plain(self) -> str:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
-        lines = (
-            "  ".join(
-                c.ljust(w) if n < self.labels else c.rjust(w) for n, (c, w) in enumerate(zip(row, widths, strict=True))
-            )
-            for row in (self.header, *self.rows)
-        )
+        line = "  ".join(f"{{:{'<' if n < self.labels else '>'}{width}}}" for n, width in enumerate(widths))
+        lines = (line.format(*row) for row in (self.header, *self.rows))
         return "\n".join([self.title, *lines])

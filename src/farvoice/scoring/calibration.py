@@ -99,7 +99,6 @@ class Calibration:
             raise FarvoiceError(f"a rate of false accepts or alarms must be above 0 and at most {100 * RATES[0]:g}%")
         each = -np.log(false_accept / speakers)
         slope = (self.thresholds[:, -1] - self.thresholds[:, -2]) / np.log(RATES[-2] / RATES[-1])
-        own = [np.interp(each, -np.log(RATES), row) for row in self.thresholds] + slope * max(
-            0, each + np.log(RATES[-1])
-        )
+        beyond = max(0, each + np.log(RATES[-1]))
+        own = [np.interp(each, -np.log(RATES), row) for row in self.thresholds] + slope * beyond
         return self.apply(self._at(seconds, own)[:, None], seconds)[:, 0]

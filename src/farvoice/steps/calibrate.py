@@ -3,6 +3,7 @@
 The impostors speak both close up and through random rooms, and the stricter thresholds stand.
 """
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,6 @@ import numpy as np
 
 from farvoice import records
 from farvoice.acoustics.degrade import Degradation
-from farvoice.files import read_lines
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.audio import read_utterances
 from farvoice.kaldi.datadir import Utterance, by_speaker
@@ -20,6 +20,7 @@ from farvoice.live.impostors import LENGTHS, MOST_SPEAKERS, ImpostorScores, fit_
 from farvoice.live.store import CALIBRATION, PRIVATE, ModelDir
 from farvoice.options import Options, option
 from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, sample_speech
+from farvoice.steps.common.models import read_speaker_list
 from farvoice.steps.common.settings import SeedOptions
 
 _CHANNELS = Degradation(), Degradation(room=1.0, colour=2.0)
@@ -37,17 +38,15 @@ class ImpostorOptions(Options):
 def impostor_job(
     people: list[tuple[int, list[Utterance]]], model: Path, speakers: list[str], most: int, seed: int
 ) -> list[list[ImpostorScores]]:
-    gallery, trials = Gallery.on_disk(ModelDir(model), speakers), [[] for _ in _CHANNELS]  # type: ignore[var-annotated]
+    gallery = Gallery.on_disk(ModelDir(model), speakers)
     front_end = gallery.model.heard_by()
+    trials: list[list[ImpostorScores]] = [[] for _ in _CHANNELS]
     for number, utterances in people:
-        signals, rng = (
-            [front_end.mono(samples, rate) for _, samples, rate in read_utterances(utterances)],
-            np.random.default_rng([seed, number]),
-        )
+        rng = np.random.default_rng([seed, number])
+        signals = [front_end.mono(samples, rate) for _, samples, rate in read_utterances(utterances)]
         for channel, own in zip(_CHANNELS, trials, strict=True):
-            own += impostor_scores(
-                gallery, [(channel(x, front_end.rate, rng)[:, None], front_end.rate) for x in signals], most
-            )
+            heard = [(channel(signal, front_end.rate, rng)[:, None], front_end.rate) for signal in signals]
+            own += impostor_scores(gallery, heard, most)
     return trials
 
 
@@ -58,19 +57,18 @@ def run(
     output = runner.claim(out, [speakers, impostors], audio_digest(utterances), amount, random)
     if output is None:
         return
-    enrolled, names = [speaker for _, speaker in read_lines(speakers / "speakers.txt")], ModelDir(speakers).names
-    others = [own for speaker, own in by_speaker(utterances).items() if speaker not in set(enrolled)][
-        : amount.impostor_tests
-    ]
-    most, calibrations = -(-amount.impostor_tests // max(len(others), 1)), {}
-    if people := [(number, sample_speech(own, most * LENGTHS[-1] + 1)) for number, own in enumerate(others)]:
+    names, enrolled = ModelDir(speakers).names, read_speaker_list(speakers)
+    voices = by_speaker(utterances)
+    others = sorted(voices.keys() - enrolled)[: amount.impostor_tests]
+    calibrations = {}
+    if others:
+        most = math.ceil(amount.impostor_tests / len(others))
+        people = list(enumerate(sample_speech(voices[name], most * LENGTHS[-1] + 1) for name in others))
         shared = {"model": speakers.absolute(), "speakers": enrolled[:MOST_SPEAKERS], "most": most, "seed": random.seed}
         results = list(runner.map("impostors", impostor_job, runner.split(output, people), **shared))
         close, distant = (fit_thresholds(names, [trial for job in results for trial in job[side]]) for side in (0, 1))
         calibrations = {name: own.at_least(distant.get(name, own)) for name, own in close.items()}
     records.save(output.file(CALIBRATION), calibrations, PRIVATE)
-    write_notes(
-        output.file(),
-        [("no threshold: too little impostor speech", name) for name in names if name not in calibrations],
-    )
+    lacking = [name for name in names if name not in calibrations]
+    write_notes(output.file(), [("no threshold: too little impostor speech", name) for name in lacking])
     output.commit()

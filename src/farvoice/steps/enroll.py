@@ -11,9 +11,9 @@ from farvoice.kaldi.datadir import Utterance, by_speaker
 from farvoice.kaldi.notes import UPSAMPLED, Note, read_notes, write_notes
 from farvoice.live.store import ModelDir
 from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
-from farvoice.steps.common.models import check_front_end
+from farvoice.steps.common.models import SPEAKER_LIST, check_front_end
 
-NO_SPEECH = "not enrolled: no speech"
+_NOT_ENROLLED = "not enrolled: no speech"
 
 
 def enroll_job(speakers: list[tuple[str, list[list[Utterance]]]], out: Path) -> list[Note]:
@@ -23,7 +23,7 @@ def enroll_job(speakers: list[tuple[str, list[list[Utterance]]]], out: Path) -> 
             voice = store.model.system.enroll(speaker, [map(read, utterances) for utterances in conditions])
         if voice:
             store.write_voice(voice)
-        notes += [(note, speaker) for note in (voice.notes if voice else [NO_SPEECH])]
+        notes += [(note, speaker) for note in (voice.notes if voice else [_NOT_ENROLLED])]
     print(f"{len(speakers)} speakers")
     return notes
 
@@ -44,13 +44,13 @@ def run(runner: Runner, system: Path, data: Path, out: Path) -> None:
     speakers = [(speaker, [condition.get(speaker, []) for condition in heard]) for speaker in heard[0]]
     parts = runner.split(output, speakers, [sum(costs(utterances)) for utterances in heard[0].values()])
     notes = [note for result in runner.map("enroll", enroll_job, parts, out=output.file()) for note in result]
-    silent = [speaker for note, speaker in notes if note == NO_SPEECH]
+    silent = [speaker for note, speaker in notes if note == _NOT_ENROLLED]
     if len(silent) == len(speakers):
         raise FarvoiceError(
             f"{data}: no speaker has any speech; if the recordings have several channels, try --channel"
         )
     if silent:
-        print(f"{out}: {NO_SPEECH}: {some(silent)}", file=sys.stderr)
-    write_lines(output.file("speakers.txt"), heard[0])
+        print(f"{out}: {_NOT_ENROLLED}: {some(silent)}", file=sys.stderr)
+    write_lines(output.file(SPEAKER_LIST), heard[0])
     write_notes(output.file(), notes)
     output.commit()

@@ -124,23 +124,18 @@ def run(
     recorded = sets.pop("calibration") if "utt2area" in sets["calibration"][0].tables and speech != enroll else []
     array = array and bool(front_end.mics) and (not recorded or from_array(recorded, front_end))
     close = [Sample(name, sample_speech(own, amount.calibration_seconds)) for name, own in sets.items()]
-    distant = [
-        Sample(
-            name,
-            sample_speech([u for u in recorded if u.tables["utt2area"] == area], amount.calibration_seconds),
-            None,
-            array,
-        )
-        if recorded
-        else Sample(name, close[-1].utterances, played[name], array)
-        for area, name in zip(layout.areas, map(condition_name, layout.areas), strict=True)
-    ]
+    distant = []
+    for area in layout.areas:
+        name, there = condition_name(area), [u for u in recorded if u.tables["utt2area"] == area]
+        if recorded:
+            distant.append(Sample(name, sample_speech(there, amount.calibration_seconds), None, array))
+        else:
+            distant.append(Sample(name, close[-1].utterances, played[name], array))
     results: dict[str, Measured] = {}
     for name, samples in (("close", close), ("areas", distant)):
         spectrum = results[close[-1].name].spectrum if results else None
-        for part in runner.map(
-            name, measure_job, runner.split(output, samples), front_end=front_end, close_spectrum=spectrum
-        ):
+        parts = runner.split(output, samples)
+        for part in runner.map(name, measure_job, parts, front_end=front_end, close_spectrum=spectrum):
             results |= part
 
     utterances = features.utterances()

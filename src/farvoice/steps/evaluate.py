@@ -9,7 +9,8 @@
 from pathlib import Path
 
 from farvoice.errors import FarvoiceError
-from farvoice.report.evaluation import Evaluation, MeasureOptions, label_scores
+from farvoice.report.evaluation import Evaluation, MeasureOptions
+from farvoice.report.labels import label_scores
 from farvoice.report.tables import estimate_fields
 from farvoice.steps.common.settings import SeedOptions, ThresholdOptions
 

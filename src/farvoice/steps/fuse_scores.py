@@ -62,16 +62,12 @@ def run(runner: Runner, scores: Path, test: str, base: str, *others: Path, fusio
     stale = []
     for own in filter(runner.knows, sorted((scores / base / test).absolute().iterdir())):
         files = [source / own.name / "scores" for source in sources]
-        current = (
-            runner.knows(file.parent) if ours else file.exists() for file, ours in zip(files, named, strict=True)
-        )
+        pairs = zip(files, named, strict=True)
+        current = (runner.knows(file.parent) if ours else file.exists() for file, ours in pairs)
         if all(current) and (output := runner.claim(scores / _NAME / test / own.name, [own, *files], fusion)):
             stale.append((output, (own, files, output.file())))
     if stale:
-        list(
-            runner.map(
-                "fuse", fuse_job, runner.split(stale[-1][0], [task for _, task in stale]), weight=fusion.fuse_weight
-            )
-        )
+        parts = runner.split(stale[-1][0], [task for _, task in stale])
+        runner.map("fuse", fuse_job, parts, weight=fusion.fuse_weight)
     for output, _ in stale:
         output.commit()

@@ -30,9 +30,8 @@ def _import(runner: Runner, script: Path, like: FeatureDir, out: Path) -> None:
             if utterance.id not in table:
                 raise FarvoiceError(f"{script}: has no embedding of the utterance {utterance.id}")
             ark, offset = table[utterance.id]
-            tables = {"feats.scp": f"{Path(ark).absolute()}:{offset}"} | {
-                k: v for k, v in utterance.tables.items() if k == "utt2area"
-            }
+            tables = {name: value for name, value in utterance.tables.items() if name == "utt2area"}
+            tables["feats.scp"] = f"{Path(ark).absolute()}:{offset}"
             utterances.append(Utterance(utterance.id, utterance.speaker, utterance.id, tables=tables))
         write_data_dir(output.file(), utterances)
         records.save(output.file("condition.npz"), like.condition())
@@ -43,8 +42,8 @@ def run(runner: Runner, source: Path, feats: Path, out: Path, *, system: Path | 
     nested, found, missing = (feats / INDEX).exists(), list[str](), list[str]()
     for like in FeatureDir.under(feats):
         name = like.condition().name
-        scripts = [source / name / "xvector.scp", *[source / "xvector.scp"] * (name == ASIS or not nested)]
-        if script := next((path for path in scripts if path.exists()), None):
+        places = [source / name, source] if name == ASIS or not nested else [source / name]
+        if script := next(filter(Path.exists, (place / "xvector.scp" for place in places)), None):
             _import(runner, script, like, out / name)
         (found if script else missing).append(name)
     if not found:

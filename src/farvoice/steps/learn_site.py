@@ -23,7 +23,5 @@ def site_job(directories: list[FeatureDir], model: Path, out: Path) -> None:
 def run(runner: Runner, system: Path, data: Path, out: Path) -> None:
     directories = FeatureDir.under(data)
     if output := runner.claim(out, inputs_of(directories, system)):
-        list(
-            runner.map("site", site_job, runner.split(output, directories), model=system.absolute(), out=output.file())
-        )
+        runner.map("site", site_job, runner.split(output, directories), model=system.absolute(), out=output.file())
         output.commit()

@@ -54,15 +54,25 @@ def _measured_layout(positions: list[Position], mics: np.ndarray | None) -> Layo
 
 
 def _conditions(layout: Layout, on_grid: list[Position], off_grid: list[Position]) -> list[Condition]:
-    groups = {condition_name(area): [p for p in on_grid if p.area == area] for area in layout.areas} | {
-        OFFGRID: off_grid
-    }
-    played = [
-        Condition(name, own, layout.reference, room=name, mean="mean" * (name != OFFGRID))
-        for name, own in groups.items()
-        if own
-    ]
+    played = []
+    for area in layout.areas:
+        if own := [position for position in on_grid if position.area == area]:
+            name = condition_name(area)
+            played.append(Condition(name, own, layout.reference, room=name, mean="mean"))
+    if off_grid:
+        played.append(Condition(OFFGRID, off_grid, layout.reference, room=OFFGRID))
     return [Condition(ASIS, room=ASIS), *played]
+
+
+def _grid_rooms(grid: GridOptions, layout: Layout, rng: np.random.Generator) -> dict[str, Room]:
+    """A talker at the centre of each area, and another a step away."""
+    rooms: dict[str, Room] = {}
+    assert layout.places is not None
+    for area, place in zip(layout.areas, layout.places, strict=True):
+        with naming(f"area {area} of the simulated room"):
+            step = np.r_[rng.uniform(-0.25, 0.25, 2) * grid.area_size, 0]
+            rooms |= {area: grid.room(layout, place), OFFGRID + area: grid.room(layout, place + step)}
+    return rooms
 
 
 def run(
@@ -75,7 +85,8 @@ def run(
     noise: NoiseOptions,
     random: SeedOptions,
 ) -> None:
-    mics, recorded = read_mics(measured.mics) if measured.mics else None, _recorded_areas(measured.calibration)
+    mics = read_mics(measured.mics) if measured.mics else None
+    recorded = _recorded_areas(measured.calibration)
     on_grid, off_grid = read_positions(measured.positions, mics) if measured.positions else ([], [])
     rate = read_streams(settings)[0].cepstra.sample_frequency
     described = digest([on_grid, off_grid, mics, recorded, rate])
@@ -91,17 +102,11 @@ def run(
     elif recorded:
         layout = Layout(recorded, None, mics)
     else:
-        layout, rng = grid.layout(mics), np.random.default_rng(random.seed)
-        rooms: dict[str, Room] = {}
-        assert layout.places is not None
-        for area, place in zip(layout.areas, layout.places, strict=True):
-            with naming(f"area {area} of the simulated room"):
-                step = np.r_[rng.uniform(-0.25, 0.25, 2) * grid.area_size, 0]
-                rooms |= {area: grid.room(layout, place), f"{OFFGRID}{area}": grid.room(layout, place + step)}
+        layout = grid.layout(mics)
+        rooms = _grid_rooms(grid, layout, np.random.default_rng(random.seed))
         found = conditions.simulate_rooms(runner, output, rooms, rate, simulation.image_method)
-        on_grid, off_grid = (
-            [replace(found[role + area], area=area) for area in layout.areas] for role in ("", OFFGRID)
-        )
+        on_grid = [replace(found[area], area=area) for area in layout.areas]
+        off_grid = [replace(found[OFFGRID + area], area=area) for area in layout.areas]
     conditions.write_conditions(output.file(), noise.add(_conditions(layout, on_grid, off_grid), random.seed))
     records.save(output.file(LAYOUT_FILE), layout)
     output.commit()

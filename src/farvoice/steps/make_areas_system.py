@@ -72,7 +72,7 @@ def run(
     system = Areas(
         method="located" if steered else method,
         alphas=weights | ({f"combined-{method}-alpha": combination.alpha} if alphas else {}),
-        offsets=records.load(means / f"{'array-' * steered}offsets.npz", Offsets),
+        offsets=records.load(means / ("array-offsets.npz" if steered else "offsets.npz"), Offsets),
         ubm=replace(background, means=background.means[:, :dim], covariances=background.covariances[:, :dim]),
         speakers=speakers,
         syllables=SyllableModels(records.load(hmms / HMM_FILE, HmmSet), front_end.streams[stream].statics, adaptation),

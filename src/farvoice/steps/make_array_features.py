@@ -13,16 +13,23 @@ import numpy as np
 
 from farvoice import records
 from farvoice.acoustics.signals import Condition, Player, Source, resample
+from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.audio import read_utterances
 from farvoice.kaldi.datadir import Utterance, decision_groups
 from farvoice.steps.common.audio_dirs import read_audio_dir
 from farvoice.steps.common.feature_dirs import FeatureDir, costs
-from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter, finish, write_conditions_index
+from farvoice.steps.common.feature_writer import (
+    Destination,
+    Entries,
+    FeatureWriter,
+    finish,
+    write_conditions_index,
+    write_features,
+)
 from farvoice.steps.common.settings import DecisionOptions
 from farvoice.systems.frontend import FrontEnd
 
-_KINDS = ("located", "array")
 Turn = tuple[int, list[Utterance]]  # a decision's number, and its utterances
 
 
@@ -46,54 +53,45 @@ def array_job(
             for player, writer in zip(players, writers, strict=True):
                 if recordings[0][0].shape[1] == front_end.mics:
                     pairs = zip(recordings, sources, strict=True)
-                    heard = [
-                        player.add_noise(resample(*recording, front_end.rate), source) for recording, source in pairs
-                    ]
+                    heard = [player.add_noise(resample(*own, front_end.rate), source) for own, source in pairs]
                 else:
                     heard = [player(source, turn) for source in sources]
                 area = player.area(turn) or members[0].tables.get("utt2area", "")
-                for member, speech in zip(
-                    members, front_end.hear([(x, front_end.rate) for x in heard], area), strict=True
-                ):
+                found = front_end.hear([(samples, front_end.rate) for samples in heard], area)
+                for member, speech in zip(members, found, strict=True):
                     writer.add(member.id, speech)
     print(f"{len(turns)} decisions under {len(targets)} conditions")
     return [writer.entries for writer in writers]
 
 
+def _steer(runner: Runner, means: Path, data: Path, stale: list[tuple[Condition, Output]], group: int) -> None:
+    front_end = replace(records.load(means / "array.npz", FrontEnd), beamform=True)
+    utterances = read_audio_dir(data)
+    groups = decision_groups(utterances, group)
+    grouped = {utterance.id for members in groups for utterance in members}
+    turns = [*enumerate(groups), *((0, [utterance]) for utterance in utterances if utterance.id not in grouped)]
+    parts = runner.split(stale[-1][1], turns, [sum(costs(members)) for _, members in turns])
+    write_features(runner, "array", array_job, parts, utterances, front_end, stale)
+
+
+def _label(output: Output, single: FeatureDir, steered: FeatureDir) -> None:
+    """The single-channel features, with the areas that were estimated for the beam."""
+    located = {u.id: u.tables.get("utt2located") for u in steered.utterances()}
+    utterances = single.utterances()
+    entries = {u.id: u.tables | ({"utt2located": own} if (own := located[u.id]) else {}) for u in utterances}
+    finish(output, utterances, [entries], replace(steered.own_front_end(), beamform=False), single.condition())
+
+
 def run(runner: Runner, means: Path, data: Path, feats: Path, out: Path, decisions: DecisionOptions) -> None:
-    directories, stale = FeatureDir.under(feats), []
-    for directory in directories:
-        lists, steer = (
-            runner.claim(out / kind / directory.path.name, [means, directory.path], decisions) for kind in _KINDS
-        )
-        stale.append((directory, lists, steer))
-    if steered := [(directory.condition(), output) for directory, _, output in stale if output]:
-        front_end = replace(records.load(means / "array.npz", FrontEnd), beamform=True)
-        utterances = read_audio_dir(data)
-        groups = decision_groups(utterances, decisions.group)
-        grouped = {utterance.id for group in groups for utterance in group}
-        turns = [*enumerate(groups), *((0, [utterance]) for utterance in utterances if utterance.id not in grouped)]
-        parts = runner.split(steered[-1][1], turns, [sum(costs(members)) for _, members in turns])
-        targets = [(condition, Destination.of(output)) for condition, output in steered]
-        results = list(runner.map("array", array_job, parts, front_end=front_end, targets=targets))
-        for number, (condition, output) in enumerate(steered):
-            finish(output, utterances, (result[number] for result in results), front_end, condition)
-    for directory, lists, _ in stale:
-        if lists:
-            beamformed = FeatureDir(out / "array" / directory.path.name)
-            located = {
-                u.id: {"utt2located": u.tables["utt2located"]}
-                for u in beamformed.utterances()
-                if "utt2located" in u.tables
-            }
-            utterances = directory.utterances()
-            entries = {utterance.id: utterance.tables | located.get(utterance.id, {}) for utterance in utterances}
-            finish(
-                lists,
-                utterances,
-                [entries],
-                replace(beamformed.own_front_end(), beamform=False),
-                directory.condition(),
-            )
-    for kind in _KINDS:
+    directories = FeatureDir.under(feats)
+
+    def stale(kind: str) -> list[tuple[FeatureDir, Output]]:
+        claims = ((own, runner.claim(out / kind / own.path.name, [means, own.path], decisions)) for own in directories)
+        return [(directory, output) for directory, output in claims if output]
+
+    if to_steer := [(directory.condition(), output) for directory, output in stale("array")]:
+        _steer(runner, means, data, to_steer, decisions.group)
+    for directory, output in stale("located"):
+        _label(output, directory, FeatureDir(out / "array" / directory.path.name))
+    for kind in ("located", "array"):
         write_conditions_index(runner, out / kind, [directory.path.name for directory in directories])

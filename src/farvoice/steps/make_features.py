@@ -18,7 +18,7 @@ from farvoice import records
 from farvoice.acoustics.signals import Condition, Player, Source
 from farvoice.errors import FarvoiceError, naming
 from farvoice.features.vad import VadOptions
-from farvoice.jobs.outputs import Output, digest
+from farvoice.jobs.outputs import digest
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.audio import describe, read_utterances
 from farvoice.kaldi.datadir import Utterance
@@ -28,7 +28,13 @@ from farvoice.steps.common.area_layout import from_array, read_layout, with_layo
 from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, split_audio, with_turns
 from farvoice.steps.common.conditions import ASIS, read_conditions, read_index
 from farvoice.steps.common.feature_dirs import FeatureDir
-from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter, finish, write_conditions_index
+from farvoice.steps.common.feature_writer import (
+    Destination,
+    Entries,
+    FeatureWriter,
+    write_conditions_index,
+    write_features,
+)
 from farvoice.steps.common.hmm_training import HMM_FILE
 from farvoice.steps.common.settings import (
     STREAM_SETTINGS,
@@ -109,16 +115,6 @@ def _wanted(conditions: Path, out: Path, only: str | None) -> dict[Path, Conditi
     }
 
 
-def _make(
-    runner: Runner, utterances: list[Utterance], front_end: FrontEnd, stale: list[tuple[Condition, Output]], keep: bool
-) -> None:
-    targets = [(condition, Destination.of(output)) for condition, output in stale]
-    parts = split_audio(runner, stale[-1][1], utterances)  # the last to be committed keeps the jobs
-    results = list(runner.map("features", features_job, parts, front_end=front_end, targets=targets, keep=keep))
-    for number, (condition, output) in enumerate(stale):
-        finish(output, utterances, (result[number] for result in results), front_end, condition)
-
-
 def run(
     runner: Runner,
     settings: Settings,
@@ -134,7 +130,8 @@ def run(
     segmenter: Path | None = None,
     stream: Path | None = None,
 ) -> None:
-    utterances, front_end = read_audio_dir(data), _front_end(settings, vad, segmenter, stream)
+    utterances = read_audio_dir(data)
+    front_end = _front_end(settings, vad, segmenter, stream)
     wanted = _wanted(conditions, out, only) if conditions else {out: Condition(ASIS, room=ASIS)}
     if layout:
         front_end = with_layout(front_end, read_layout(layout))
@@ -148,7 +145,9 @@ def run(
         if output := runner.claim(path, [data], *shared, digest(condition), len(condition.positions) > 1 and decisions):
             stale.append((condition, output))
     for first in range(0, len(stale), _MOST_CONDITIONS):
-        _make(runner, utterances, front_end, stale[first : first + _MOST_CONDITIONS], audio.write_audio)
+        some = stale[first : first + _MOST_CONDITIONS]
+        parts = split_audio(runner, some[-1][1], utterances)
+        write_features(runner, "features", features_job, parts, utterances, front_end, some, keep=audio.write_audio)
     if conditions:
         for parent in dict.fromkeys(path.parent for path in wanted) or [out]:
             write_conditions_index(runner, parent, [path.name for path in wanted if path.parent == parent])

@@ -13,6 +13,7 @@ from farvoice.models.hmm import HmmSet
 from farvoice.steps.common.feature_dirs import FeatureDir
 from farvoice.steps.common.hmm_training import HMM_FILE
 from farvoice.steps.common.models import commit_model, enrolment_digest
+from farvoice.systems.frontend import frame_seconds
 from farvoice.systems.hybrid import Hybrid, SpeakerGmmOptions
 from farvoice.systems.segmenter import Segmenter
 
@@ -31,8 +32,7 @@ def run(
     enrolment = [FeatureDir(data)]
     inputs = [model / HMM_FILE, *filter(None, [plain])]
     if output := runner.claim(out, inputs, name, enrolment_digest(enrolment), speakers, by_energy):
-        segmenter, front_end = Segmenter(records.load(model / HMM_FILE, HmmSet)), enrolment[0].front_end()
-        shift = front_end.frame_seconds if front_end else 0.01
-        commit_model(
-            output, Hybrid(name, segmenter, read_dubm(plain) if plain else None, by_energy, speakers, shift), enrolment
-        )
+        segmenter = Segmenter(records.load(model / HMM_FILE, HmmSet))
+        shift = frame_seconds(enrolment[0].front_end())
+        system = Hybrid(name, segmenter, read_dubm(plain) if plain else None, by_energy, speakers, shift)
+        commit_model(output, system, enrolment)

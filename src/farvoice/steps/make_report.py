@@ -86,7 +86,7 @@ def _write(runner: Runner, output: Output, results: Results, stamps: provenance.
     if drawn := page.plots():
         output.file("figures").mkdir(exist_ok=True)
         parts = runner.split(output, drawn, [1 + len(plot.panels) for plot in drawn])
-        list(runner.map("draw", draw_job, parts, directory=output.file("figures")))
+        runner.map("draw", draw_job, parts, directory=output.file("figures"))
     texts = {
         "results.tsv": results.results_tsv(),
         "comparisons.tsv": results.comparisons_tsv(),

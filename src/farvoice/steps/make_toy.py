@@ -24,7 +24,7 @@ def run(runner: Runner, out: Path, random: SeedOptions) -> None:
         return
     prompts = toy.prompts(random.seed)
     parts = runner.split(output, prompts, [len(prompt.words) for prompt in prompts])
-    list(runner.map("speak", speak_job, parts, directory=output.file("wav"), seed=random.seed))
+    runner.map("speak", speak_job, parts, directory=output.file("wav"), seed=random.seed)
     for name in toy.SETS:
         own = [prompt for prompt in prompts if prompt.set == name]
         files = (file_utterance(p.id, p.speaker, output.path / "wav" / f"{p.id}.wav", " ".join(p.words)) for p in own)

@@ -43,9 +43,8 @@ def run(
     simulation: SimulationOptions,
     random: SeedOptions,
 ) -> None:
-    known = {ASIS: (None, None)} | {
-        room.name: (room.size, room.rt60) for room in read_rooms(table.test_rooms, random.seed)
-    }
+    listed = read_rooms(table.test_rooms, random.seed)
+    known = {ASIS: (None, None)} | {room.name: (room.size, room.rt60) for room in listed}
     rate = read_streams(settings)[0].cepstra.sample_frequency
     output = runner.claim(out, [], known, rate, training, simulation, random)
     if output is None:

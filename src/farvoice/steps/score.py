@@ -14,15 +14,14 @@ from pathlib import Path
 import numpy as np
 
 from farvoice import records
-from farvoice.files import read_lines
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.datadir import decision_groups
+from farvoice.kaldi.datadir import Utterance, decision_groups
 from farvoice.kaldi.notes import Note, write_notes
 from farvoice.live.gallery import Gallery
 from farvoice.live.store import CALIBRATION, ModelDir, read_calibration
 from farvoice.report.score_dirs import UNKNOWN, About
 from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
-from farvoice.steps.common.models import at_site, check_front_end
+from farvoice.steps.common.models import at_site, check_front_end, read_speaker_list
 from farvoice.steps.common.score_files import Decision, Pieces, ScoreFormat, join_pieces
 from farvoice.steps.common.settings import DecisionOptions, OpenSetOptions
 from farvoice.steps.common.trial_list import TrialOptions, trials_by_test
@@ -61,16 +60,24 @@ def score_job(
     for batch in _batches(decisions, len(form.speakers)):
         condition, tests = batch[0].condition, [list(map(read, decision.utterances)) for decision in batch]
         gallery.model = at_site(store.model, site, condition)
-        wanted = (
-            np.unique([at for decision in batch for at, _, _ in decision.trials or ()]) if batch[0].trials else None
-        )
-        seconds, scores = gallery.score(tests, wanted)
+        listed = [at for decision in batch for at, _, _ in decision.trials or ()]
+        seconds, scores = gallery.score(tests, np.unique(listed) if listed else None)
         areas = _areas(batch, tests, store.model.front_end)
         for name, own in zip(store.model.system.names, scores, strict=True):
             pieces.append(condition, name, form.lines(name, batch, seconds, own) | areas)
         notes += [(condition, ("no speech: counted as an error", batch[at].id)) for at in np.flatnonzero(seconds == 0)]
     print(f"{len(decisions)} decisions among {len(form.speakers)} speakers")
     return pieces, notes
+
+
+def _unscored(
+    utterances: list[Utterance], groups: list[list[Utterance]], enrolled: list[str], grouping: DecisionOptions
+) -> Iterator[Note]:
+    tested = {utterance.speaker for utterance in utterances}
+    if not tested.isdisjoint(enrolled):
+        yield from (("tested but not enrolled: a stranger", name) for name in tested.difference(enrolled))
+    left = {u.id for u in utterances}.difference(u.id for group in groups for u in group)
+    yield from ((f"left over from groups of {grouping.group}: not scored", key) for key in left)
 
 
 def run(
@@ -100,22 +107,15 @@ def run(
     if not stale:
         return
     check_front_end(store.model.front_end, speakers, [directory for directory, _, _ in stale])
-    ids = [speaker for _, speaker in read_lines(speakers / "speakers.txt")]
+    ids = read_speaker_list(speakers)
     trials = trials_by_test(listed.trials, ids) if listed.trials else {}
     decisions, notes = [], []
     for directory, condition, _ in stale:
         utterances = directory.utterances()
         groups = decision_groups(utterances, grouping.group)
-        tested = {utterance.speaker for utterance in utterances}
-        if not trials and not tested.isdisjoint(ids):
-            notes += [
-                (condition.name, ("tested but not enrolled: a stranger", name)) for name in tested.difference(ids)
-            ]
-        left = {u.id for u in utterances}.difference(u.id for group in groups for u in group)
-        notes += [(condition.name, (f"left over from groups of {grouping.group}: not scored", key)) for key in left]
-        decisions += [
-            Decision(condition.name, g, trials.get(g[0].id)) for g in groups if not trials or g[0].id in trials
-        ]
+        notes += [(condition.name, note) for note in _unscored(utterances, groups, [] if trials else ids, grouping)]
+        wanted = (group for group in groups if not trials or group[0].id in trials)
+        decisions += [Decision(condition.name, group, trials.get(group[0].id)) for group in wanted]
 
     keeper = [*stale[-1][2].values()][-1]  # the last to be committed keeps the jobs
     parts = runner.split(keeper, decisions, [sum(costs(decision.utterances)) for decision in decisions])

@@ -21,6 +21,7 @@ from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, 
 from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter
 from farvoice.steps.common.hmm_training import HMM_FILE
 from farvoice.steps.common.models import check_front_end
+from farvoice.systems.frontend import frame_seconds
 from farvoice.systems.segmenter import Segmenter
 
 
@@ -39,30 +40,29 @@ def segment_job(
     return writer.entries, np.concatenate(found)
 
 
+def _stretch(source: Utterance, first: int, last: int, shift: float) -> Utterance:
+    start, end = (round(source.start + frame * shift, 3) for frame in (first, last))
+    tables = {name: value for name, value in source.tables.items() if name == "wav.scp"}
+    return Utterance(f"{source.id}-{first:07d}-{last:07d}", source.speaker, source.recording, start, end, tables)
+
+
 def run(runner: Runner, model: Path, data: Path, out: Path, *, audio: Path | None = None) -> None:
     directory = FeatureDir(data)
     output = runner.claim(out, inputs_of([directory], model, audio))
     if output is None:
         return
-    front_end, utterances = directory.front_end(), directory.utterances()
     check_front_end(FeatureDir(model).front_end(), model, [directory])
-    shift = front_end.frame_seconds if front_end else 0.01
-    whole = {
-        u.id: u for u in (read_audio_dir(audio) if audio else [Utterance(u.id, u.speaker, u.id) for u in utterances])
-    }
-    parts, hmm = runner.split(output, utterances, costs(utterances)), records.load(model / HMM_FILE, HmmSet)
+    utterances, shift = directory.utterances(), frame_seconds(directory.front_end())
+    sources = read_audio_dir(audio) if audio else [Utterance(u.id, u.speaker, u.id) for u in utterances]
+    whole = {source.id: source for source in sources}
+    hmm = records.load(model / HMM_FILE, HmmSet)
+    parts = runner.split(output, utterances, costs(utterances))
     entries: Entries = {}
     speech = []
     for own, found in runner.map("segment", segment_job, parts, hmm=hmm, destination=Destination.of(output)):
         entries |= own
         keys = list(own)
-        for index, first, last in found.tolist():
-            source = whole[keys[index]]
-            start, end = (round(source.start + frame * shift, 3) for frame in (first, last))
-            tables = {name: value for name, value in source.tables.items() if name == "wav.scp"}
-            speech.append(
-                Utterance(f"{source.id}-{first:07d}-{last:07d}", source.speaker, source.recording, start, end, tables)
-            )
+        speech += [_stretch(whole[keys[index]], first, last, shift) for index, first, last in found.tolist()]
     write_data_dir(output.file(), (utterance.having(entries[utterance.id]) for utterance in utterances))
     if speech:
         write_data_dir(output.file("speech"), speech)

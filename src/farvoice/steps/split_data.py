@@ -19,4 +19,4 @@ def run(data: Path, count: int, *, per_utt: bool = False) -> None:
         raise FarvoiceError(f"{data}: cannot split {len(units)} {'utterances' if per_utt else 'speakers'} in {count}")
     for number, indices in enumerate(np.array_split(np.arange(len(units)), count), 1):
         part = [utterance for index in indices for utterance in units[index]]
-        publish(data / f"split{count}{'utt' * per_utt}" / str(number), part)
+        publish(data / (f"split{count}utt" if per_utt else f"split{count}") / str(number), part)

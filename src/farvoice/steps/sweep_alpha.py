@@ -10,7 +10,7 @@ import numpy as np
 from farvoice import records
 from farvoice.acoustics.layout import condition_name
 from farvoice.jobs.runner import Runner
-from farvoice.report.evaluation import label_scores
+from farvoice.report.labels import label_scores
 from farvoice.scoring.alpha import AlphaSweep, errors_by_alpha
 from farvoice.steps.common.area_layout import read_layout
 
@@ -23,18 +23,17 @@ def sweep_job(areas: list[tuple[str, list[Path]]]) -> dict[str, np.ndarray]:
         if len(gmm.is_target) == shape[0] * shape[1] and gmm.is_target.any():  # identification needs every pair
             is_target = gmm.is_target.reshape(shape)
             known = is_target.any(1)
-            errors[area] = errors_by_alpha(
-                *(own.pairs.values.reshape(shape)[known] for own in (gmm, hmm)), is_target[known].argmax(1)
-            )  # type: ignore[call-arg]
+            first, second = (own.pairs.values.reshape(shape)[known] for own in (gmm, hmm))
+            errors[area] = errors_by_alpha(first, second, is_target[known].argmax(1))
     return errors
 
 
 def run(runner: Runner, areas: Path, scores: Path, test: str, out: Path) -> None:
-    wanted = (
-        (a, [(scores / f"{m}-pdcmn" / test / condition_name(a)).absolute() for m in ("gmm", "hmm")])
-        for a in read_layout(areas).areas
-    )
-    found = [(area, directories) for area, directories in wanted if all(runner.knows(path) for path in directories)]
+    found = []
+    for area in read_layout(areas).areas:
+        directories = [(scores / f"{model}-pdcmn" / test / condition_name(area)).absolute() for model in ("gmm", "hmm")]
+        if all(map(runner.knows, directories)):
+            found.append((area, directories))
     if output := runner.claim(out, [path for _, directories in found for path in directories], test):
         results = runner.map("sweep", sweep_job, runner.split(output, found)) if found else []
         records.save(

@@ -45,7 +45,10 @@ def tokens(text: str, lexicon: Lexicon) -> list[str]:
     """A pause may follow any syllable. Unknown words in a row share one loop."""
     units: list[str] = []
     for count in count_syllables(text, lexicon) or [None]:
-        units += [CHARACTER] * count if count else [ANY] * (units[-1:] != [ANY])
+        if count:
+            units += [CHARACTER] * count
+        elif units[-1:] != [ANY]:
+            units.append(ANY)
     return [token for unit in units for token in (PAUSE, unit)][1:]
 
 

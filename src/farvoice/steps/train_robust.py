@@ -9,11 +9,13 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from farvoice import records
 from farvoice.errors import FarvoiceError
+from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.audio import read_utterances
 from farvoice.kaldi.datadir import Utterance, by_speaker
@@ -65,13 +67,9 @@ def _frames(signal: np.ndarray, copy: int, front_end: FrontEnd, rng: np.random.G
 def embedder_job(streams: list[int], people: list[Person], front_end: FrontEnd, seed: int) -> list[Embedder]:
     signals, embedders = [piece for _, own in people for piece in _pieces(own, front_end)], []
     for stream in streams:
-        alone, rng = replace(front_end, streams=[front_end.streams[stream]]), np.random.default_rng(seed)
-        pieces = [
-            x
-            for signal in signals
-            for _ in range(2 if len(signals) < 150 else 1)
-            if len(x := _frames(signal, 1, alone, rng))
-        ]
+        alone = replace(front_end, streams=[front_end.streams[stream]])
+        rng, copies = np.random.default_rng(seed), 2 if len(signals) < 150 else 1
+        pieces = [x for signal in signals for _ in range(copies) if len(x := _frames(signal, 1, alone, rng))]
         if sum(map(len, pieces)) * front_end.frame_seconds < 5:
             raise FarvoiceError("the training data hold too little speech")
         embedders.append(Embedder.fit(pieces, front_end.frame_seconds))
@@ -130,9 +128,14 @@ def _people(utterances: list[Utterance], seconds: float) -> list[Person]:
     speakers = list(by_speaker(utterances).values())
     most = max(LEAST_SPEAKERS, int(seconds / PIECE_SECONDS / 4))
     chosen = [u for own in speakers[:: -(-len(speakers) // most)] for u in own]
-    return list(
-        enumerate(by_speaker(chosen if sum(costs(chosen)) <= seconds else sample_speech(chosen, seconds)).values())
-    )
+    sample = chosen if sum(costs(chosen)) <= seconds else sample_speech(chosen, seconds)
+    return list(enumerate(by_speaker(sample).values()))
+
+
+def _train_encoder(runner: Runner, output: Output, people: list[Person], front_end: FrontEnd, seed: int) -> Encoder:
+    parts = runner.split(output, range(len(front_end.streams)))
+    results = runner.map("embedders", embedder_job, parts, people=people, front_end=front_end, seed=seed)
+    return Encoder(list(itertools.chain(*results)))
 
 
 def run(
@@ -150,51 +153,30 @@ def run(
     if output is None:
         return
     front_end, seed, scratch = conditions[0].own_front_end(), random.seed, output.scratch
-    streams, people = range(len(front_end.streams)), _people(utterances, 60 * robust.training_minutes)
-    sample = _people(utterances, min(_EMBEDDER_SECONDS, 60 * robust.training_minutes))
-    parts = runner.map(
-        "embedders", embedder_job, runner.split(output, streams), people=sample, front_end=front_end, seed=seed
-    )
-    encoder = Encoder(list(itertools.chain(*parts)))
+    streams, seconds = range(len(front_end.streams)), 60 * robust.training_minutes
+    encoder = _train_encoder(runner, output, _people(utterances, min(_EMBEDDER_SECONDS, seconds)), front_end, seed)
 
-    split = runner.split(output, people, [sum(costs(own)) for _, own in people])
-    found = list(
-        runner.map("embed", embed_job, split, front_end=front_end, encoder=encoder, scratch=scratch, seed=seed)
-    )
+    people = _people(utterances, seconds)
+    parts = runner.split(output, people, [sum(costs(own)) for _, own in people])
+    shared: dict[str, Any] = {"scratch": scratch, "seed": seed}
+    found = list(runner.map("embed", embed_job, parts, front_end=front_end, encoder=encoder, **shared))
     speakers = np.unique(list(itertools.chain(*found)), return_inverse=True)[1]
-    shared = {
-        "speakers": speakers,
-        "scratch": scratch,
-        "jobs": [job for job, own in enumerate(found, 1) if own],
-        "seed": seed,
-    }
+    shared |= {"speakers": speakers, "jobs": [job for job, own in enumerate(found, 1) if own]}
+
     normalised = cohort and speakers.max() + 1 >= LEAST_SPEAKERS
     calibrated = normalised and (np.bincount(speakers) > 1).sum() >= LEAST_SPEAKERS
-    folds = [_ALL, *range(FOLDS * int(calibrated))]
+    folds = [_ALL, *range(FOLDS)] if calibrated else [_ALL]
     tasks = list(itertools.product(streams, folds))
-    list(
-        runner.map(
-            "nuisance",
-            nuisance_job,
-            runner.split(output, tasks, [front_end.streams[s].dim ** 2 for s, _ in tasks]),
-            **shared,
-        )
-    )
+    parts = runner.split(output, tasks, [front_end.streams[stream].dim ** 2 for stream, _ in tasks])
+    runner.map("nuisance", nuisance_job, parts, **shared)
 
     back_end = BackEnd(_nuisances(scratch, len(streams), _ALL))
     if normalised:
-        trials = list(
-            itertools.chain(
-                *runner.map("cohort", cohort_job, runner.split(output, folds), streams=len(streams), **shared)
-            )
-        )
+        trials = runner.map("cohort", cohort_job, runner.split(output, folds), streams=len(streams), **shared)
         back_end = records.load(scratch / "back-end.npz", BackEnd)
     if calibrated:
-        records.save(
-            output.file(CALIBRATION),
-            {"robust": Calibration.of_folds(trials, PIECE_SECONDS, robust.session_discount)},
-            PRIVATE,
-        )
+        calibration = Calibration.of_folds(list(itertools.chain(*trials)), PIECE_SECONDS, robust.session_discount)
+        records.save(output.file(CALIBRATION), {"robust": calibration}, PRIVATE)
     else:
         lack = f"scores are not log-likelihood ratios: that needs {LEAST_SPEAKERS} background speakers of 8 s each"
         write_notes(output.file(), [(lack, "robust")])

@@ -54,10 +54,8 @@ def run(
         return shrink(ml_update(gmm, stats, relative_floor(pooled, 1e-3)), stats.counts, model.shrinkage)
 
     trainer = HmmTrainer(runner, parts, len(utterances), update, view)
-    hmm, size = (
-        trainer.train(flat_start(units_of(utterances), model.unit_states, "R1", pooled), 1, 2 * model.unit_passes),
-        1,
-    )
+    hmm, size = flat_start(units_of(utterances), model.unit_states, "R1", pooled), 1
+    hmm = trainer.train(hmm, size, 2 * model.unit_passes)
     while size < model.unit_gauss:
         size = min(2 * size, model.unit_gauss)
         hmm = trainer.train(hmm, size, model.unit_passes)

@@ -105,22 +105,16 @@ class Areas(System):
         return sums / np.maximum(analysis.frames.counts, 1)[:, None]
 
     def analyse(self, tests: Sequence[Test]) -> tuple[np.ndarray, _Analysis | None]:
-        spoken = [
-            (n, self.offsets.compensate(self.method, own))
-            for n, test in enumerate(tests)
-            for own in test
-            if own.voiced.any()
-        ]
+        spoken = [(number, own) for number, test in enumerate(tests) for own in test if own.voiced.any()]
         if not spoken:
             return np.zeros(len(tests), int), None
-        owners, (for_gmm, for_hmm) = np.array([n for n, _ in spoken]), self._streams([own for _, own in spoken])
+        owners = np.array([number for number, _ in spoken])
+        for_gmm, for_hmm = self._streams([self.offsets.compensate(self.method, own) for _, own in spoken])
         frames = Frames(np.concatenate(for_gmm), np.bincount(owners, list(map(len, for_gmm)), len(tests)).astype(int))
-        analysis = _Analysis(
-            frames, self.syllables.analyse(for_hmm), owners, np.empty(0), [test[0].area for test in tests]
-        )
-        return frames.counts, replace(
-            analysis, backgrounds=np.array([frames.mean_logliks(self.ubm), self._means(analysis, None)])
-        )
+        areas = [test[0].area for test in tests]
+        analysis = _Analysis(frames, self.syllables.analyse(for_hmm), owners, np.empty(0), areas)
+        backgrounds = np.array([frames.mean_logliks(self.ubm), self._means(analysis, None)])
+        return frames.counts, replace(analysis, backgrounds=backgrounds)
 
     def compare(self, analysis: _Analysis, speakers: tuple[Gmm, Any]) -> list[np.ndarray]:
         gmm = analysis.frames.mean_logliks(speakers[0])

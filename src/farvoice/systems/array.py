@@ -11,6 +11,10 @@ from farvoice.acoustics.localise import area_weights, cross_phases, template
 _FILTER_SECONDS = 100  # of calibration speech: more hardly changes the filters, and costs time and memory
 
 
+def _phases(recordings: Sequence[np.ndarray]) -> np.ndarray:
+    return np.sum(list(map(cross_phases, recordings)), 0)
+
+
 @dataclass(frozen=True)
 class AreaListener:
     """What calibration speech from one area teaches the array."""
@@ -22,15 +26,9 @@ class AreaListener:
     def learn(
         cls, recordings: Sequence[np.ndarray], rate: int, close_spectrum: np.ndarray, reference: int
     ) -> "AreaListener":
-        before = np.cumsum([0, *map(len, recordings)])
-        some = [
-            x[: _FILTER_SECONDS * rate]
-            for x, done in zip(recordings, before, strict=False)
-            if done < _FILTER_SECONDS * rate
-        ]
-        return cls(
-            template(np.sum(list(map(cross_phases, recordings)), 0)), Beamformer.learn(some, close_spectrum, reference)
-        )
+        most, before = _FILTER_SECONDS * rate, np.cumsum([0, *map(len, recordings)])
+        some = [x[:most] for x, done in zip(recordings, before, strict=False) if done < most]
+        return cls(template(_phases(recordings)), Beamformer.learn(some, close_spectrum, reference))
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,7 @@ class Array:
 
     def locate(self, recordings: Sequence[np.ndarray]) -> np.ndarray:
         """(areas,): weights for a talker who stood still during all of `recordings` (samples, channels)."""
-        phases = np.sum(list(map(cross_phases, recordings)), 0)
-        return area_weights(phases, np.array([listener.template for listener in self.areas.values()]))
+        return area_weights(_phases(recordings), np.array([listener.template for listener in self.areas.values()]))
 
     def area(self, weights: np.ndarray) -> str:
         return list(self.areas)[weights.argmax()]

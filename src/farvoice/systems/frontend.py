@@ -103,7 +103,7 @@ class FrontEnd:
     def hear(self, recordings: Sequence[tuple[np.ndarray, int]], area: str = "") -> list[Speech]:
         """The features of a test: the samples (frames, channels) and rate of each of its utterances."""
         counts = {samples.shape[1] for samples, _ in recordings}
-        area = area or SOMEWHERE * (self.mics in counts)
+        area = area or (SOMEWHERE if self.mics in counts else "")
         if self.array is None or counts != {self.mics}:
             return [self(self.mono(samples, rate), area) for samples, rate in recordings]
         heard = [resample(samples, rate, self.rate) for samples, rate in recordings]
@@ -126,11 +126,17 @@ class FrontEnd:
 
         Those are the same sounds with and without reverberation, so the means of two channels can be compared.
         """
-        loud, stats = replace(self, vad=VadOptions(vad_range=10), hmm_vad=None), np.zeros((2, len(self.statics()) + 1))
+        loud = replace(self, vad=VadOptions(vad_range=10), hmm_vad=None)
+        stats = np.zeros((2, len(self.statics()) + 1))
         for speech in map(loud, signals):
             x = speech.feats[speech.voiced].astype(float)
             stats += [[*x.sum(0), len(x)], [*np.square(x).sum(0), 0]]
         return stats
+
+
+def frame_seconds(front_end: FrontEnd | None) -> float:
+    """Another toolkit's features are taken to have Kaldi's usual step."""
+    return front_end.frame_seconds if front_end else 0.01
 
 
 def _fit(static: np.ndarray, frames: int) -> np.ndarray:

@@ -28,7 +28,7 @@ class SpeakerGmmOptions(Options):
         """The model, and a note if the speech would not support its size."""
         x = x[: round(self.speaker_seconds / frame_seconds) or None]
         size = max(1, min(self.speaker_gauss, len(x) // _FRAMES_PER_GAUSSIAN))
-        notes = [f"too little speech for {self.speaker_gauss} Gaussians, so fewer"] * (size < self.speaker_gauss)
+        notes = [f"too little speech for {self.speaker_gauss} Gaussians, so fewer"] if size < self.speaker_gauss else []
         return train_gmm(x, size, self.speaker_floor, self.speaker_passes), notes
 
 
@@ -43,7 +43,8 @@ class Hybrid(System):
 
     @property
     def names(self) -> list[str]:
-        return [f"{self.name}-raw", self.name] + [f"{self.name}-gmm"] * (self.plain is not None)
+        names = [f"{self.name}-raw", self.name]
+        return names if self.plain is None else [*names, f"{self.name}-gmm"]
 
     def _segment(self, tests: Sequence[Iterable[Speech]]) -> tuple[Frames, np.ndarray]:
         """The speech frames, and the background HMM's log-likelihood of each."""
@@ -69,9 +70,9 @@ class Hybrid(System):
 
     def analyse(self, tests: Sequence[Test]) -> tuple[np.ndarray, tuple[Frames, list[np.ndarray]]]:
         frames, scores = self._segment(tests)
-        backgrounds = [frames.means(scores)[:, None]] + (
-            [] if self.plain is None else [frames.mean_logliks(self.plain)]
-        )
+        backgrounds = [frames.means(scores)[:, None]]
+        if self.plain is not None:
+            backgrounds.append(frames.mean_logliks(self.plain))
         return frames.counts, (frames, backgrounds)
 
     def compare(self, analysis: tuple[Frames, list[np.ndarray]], speakers: Gmm) -> list[np.ndarray]:

@@ -25,21 +25,20 @@ class Model:
     front_end: FrontEnd | None  # None where another toolkit made the features
     enrolment: list[Condition]  # enrolment speech is heard under each of these
 
-    @property
-    def frame_seconds(self) -> float:
-        return self.front_end.frame_seconds if self.front_end else 0.01
-
     def heard_by(self) -> FrontEnd:
         if self.front_end is None:
             raise FarvoiceError("this model was made from another toolkit's features, so it cannot take audio")
         return self.front_end
 
+    def check_area(self, area: str) -> None:
+        if area and not isinstance(self.system, Areas):
+            raise FarvoiceError("this model has no areas; leave out --area")
+
     def calibrated(self, recordings: Sequence[tuple[np.ndarray, int]], area: str) -> "Model":
         """The model after hearing other people in a room or, if it has areas, in one `area`. Speakers stay valid."""
+        self.check_area(area)
         if isinstance(self.system, Areas):
             return self._with_area(self.system, recordings, area)
-        if area:
-            raise FarvoiceError(f"{self.system.names[0]} has no areas; leave out --area")
         if isinstance(self.system, Robust):
             speech = [own for recording in recordings for own in self.heard_by().hear([recording])]
             return replace(self, system=self.system.at_site(self.system.learn_site(speech)))

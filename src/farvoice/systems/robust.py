@@ -22,6 +22,7 @@ ENROLMENT = {
 }
 ENROLMENT_WEIGHTS = np.array([weight for _, weight in ENROLMENT.values()], np.float32)
 _SITE_WEIGHT = 0.75  # the rest of a site's offset is its few talkers' own voices
+Encoded = tuple[np.ndarray, np.ndarray]  # vectors (count, dim), and their norms (2, count)
 Embeddings = list[np.ndarray]  # for each stream: (count, dim)
 
 
@@ -50,11 +51,8 @@ class Encoder:
 
     def mean(self, utterances: Iterable[Speech]) -> Embeddings:
         """One embedding for all; no streams if there is no speech."""
-        pieces = list(
-            cut_and_join(
-                (speech.feats[speech.voiced] for speech in utterances), PIECE_SECONDS / self.embedders[0].frame_seconds
-            )
-        )
+        frames = (speech.feats[speech.voiced] for speech in utterances)
+        pieces = list(cut_and_join(frames, PIECE_SECONDS / self.embedders[0].frame_seconds))
         return [np.average(stream, 0, list(map(len, pieces)))[None].astype(np.float32) for stream in self(pieces)]
 
 
@@ -69,15 +67,14 @@ class BackEnd:
         streams = [nuisance(own) for nuisance, own in zip(self.nuisances, raw, strict=True)]
         return np.hstack(streams) / np.float32(np.sqrt(len(streams)))
 
-    def encode(self, raw: Embeddings, as_voices: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Vectors (count, dim), and their norms (2, count)."""
+    def encode(self, raw: Embeddings, as_voices: bool) -> Encoded:
         vectors = self.project(raw)
         if self.cohort is None:
             return vectors, np.array([[0], [1]], np.float32).repeat(len(vectors), 1)
         return vectors, self.cohort.of_voices(vectors) if as_voices else self.cohort.of_tests(vectors)
 
     @staticmethod
-    def score(tests: tuple[np.ndarray, np.ndarray], voices: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    def score(tests: Encoded, voices: Encoded) -> np.ndarray:
         return normalise(tests[0] @ voices[0].T, tests[1], voices[1])
 
 
@@ -109,14 +106,11 @@ class Robust(System):
         vectors, norms = self.back_end.encode(raw, as_voices=True)
         return Voice(speaker, {"vector": vectors[0], "norm": norms[:, 0]})
 
-    def stack(self, voices: Sequence[Voice]) -> tuple[np.ndarray, np.ndarray]:
-        return np.array([voice.arrays["vector"] for voice in voices]), np.array(
-            [voice.arrays["norm"] for voice in voices]
-        ).T
+    def stack(self, voices: Sequence[Voice]) -> Encoded:
+        vectors, norms = (np.array([voice.arrays[name] for voice in voices]) for name in ("vector", "norm"))
+        return vectors, norms.T
 
-    def analyse(
-        self, tests: Sequence[Test]
-    ) -> tuple[np.ndarray, tuple[np.ndarray, tuple[np.ndarray, np.ndarray]] | None]:
+    def analyse(self, tests: Sequence[Test]) -> tuple[np.ndarray, tuple[np.ndarray, Encoded] | None]:
         counts = np.array([sum(int(speech.voiced.sum()) for speech in test) for test in tests])
         if not counts.any():
             return counts, None
@@ -125,9 +119,7 @@ class Robust(System):
         raw = [own - offset for own, offset in zip(raw, self.site, strict=True)] if self.site else raw
         return counts, (counts > 0, self.back_end.encode(raw, as_voices=False))
 
-    def compare(
-        self, analysis: tuple[np.ndarray, tuple[np.ndarray, np.ndarray]], speakers: tuple[np.ndarray, np.ndarray]
-    ) -> list[np.ndarray]:
+    def compare(self, analysis: tuple[np.ndarray, Encoded], speakers: Encoded) -> list[np.ndarray]:
         spoken, tests = analysis
         scores = np.zeros((len(spoken), len(speakers[0])))
         scores[spoken] = self.back_end.score(tests, speakers)

@@ -155,11 +155,12 @@ class SyllableModels:
             plausible.append(select(logliks, frames, states))
             likeliest.append(select(logliks, np.arange(len(occupancy)), occupancy.argmax(1)))
             first += len(occupancy)
-        x = np.concatenate(utterances)
-        of_cells, of_frames = (
-            Selection(x, gmm.origin, *map(np.concatenate, zip(*own, strict=True))) for own in (plausible, likeliest)
-        )
-        return Lattices(lattices, of_cells, of_frames, np.array(list(map(len, utterances))))
+        x, lengths = np.concatenate(utterances), np.array(list(map(len, utterances)))
+
+        def joined(parts: list[tuple[np.ndarray, ...]]) -> Selection:
+            return Selection(x, gmm.origin, *map(np.concatenate, zip(*parts, strict=True)))
+
+        return Lattices(lattices, joined(plausible), joined(likeliest), lengths)
 
     def _viterbi(self, lattices: Lattices, values: np.ndarray) -> np.ndarray:
         edges = np.cumsum([cells.max(initial=-1) + 1 for cells in lattices.cells])[:-1]

@@ -53,18 +53,8 @@ class NoiseOptions(Options):
         for snr in dict.fromkeys(self.snr):
             for clean in conditions:
                 name, mean = f"{clean.name}-snr{snr:g}", clean.mean and f"{clean.mean}-snr{snr:g}"
-                noisy.append(
-                    replace(
-                        clean,
-                        name=name,
-                        mean=mean,
-                        snr=snr,
-                        noise=noise,
-                        noise_rate=rate,
-                        pad=self.noise_pad,
-                        seed=seed,
-                    )
-                )
+                renamed = replace(clean, name=name, mean=mean)
+                noisy.append(replace(renamed, snr=snr, noise=noise, noise_rate=rate, pad=self.noise_pad, seed=seed))
         return noisy
 
 

@@ -1,9 +1,10 @@
 """Writing feature directories: each job appends to its own archives, and the submitting host writes the lists."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from farvoice import records
 from farvoice.acoustics.signals import Condition
 from farvoice.features.vad import stretches
 from farvoice.jobs.outputs import Output
-from farvoice.jobs.runner import Runner
+from farvoice.jobs.runner import Parts, Runner
 from farvoice.kaldi.ark import writing_ark
 from farvoice.kaldi.audio import write_audio
 from farvoice.kaldi.datadir import Utterance, write_data_dir
@@ -88,6 +89,23 @@ def finish(
     records.save(output.file("front_end.npz"), front_end)
     records.save(output.file("condition.npz"), condition)
     output.commit()
+
+
+def write_features(
+    runner: Runner,
+    name: str,
+    job: Callable[..., list[Entries]],
+    parts: Parts,
+    utterances: Sequence[Utterance],
+    front_end: FrontEnd,
+    stale: Sequence[tuple[Condition, Output]],
+    **more: Any,
+) -> None:
+    """Run a `job` that writes under every condition at once. `parts` belong to the output that commits last."""
+    targets = [(condition, Destination.of(output)) for condition, output in stale]
+    results = list(runner.map(name, job, parts, front_end=front_end, targets=targets, **more))
+    for number, (condition, output) in enumerate(stale):
+        finish(output, utterances, (result[number] for result in results), front_end, condition)
 
 
 def write_conditions_index(runner: Runner, out: Path, names: list[str]) -> None:

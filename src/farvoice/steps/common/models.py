@@ -8,6 +8,7 @@ import numpy as np
 
 from farvoice import records
 from farvoice.errors import FarvoiceError
+from farvoice.files import read_lines
 from farvoice.jobs.outputs import Output, digest
 from farvoice.live.store import ModelDir
 from farvoice.steps.common.feature_dirs import FeatureDir
@@ -15,15 +16,21 @@ from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.model import AnySystem, Model
 from farvoice.systems.robust import Robust
 
+SPEAKER_LIST = "speakers.txt"
+
 
 def commit_model(
     output: Output, system: AnySystem, enrolment: Sequence[FeatureDir], front_end: FrontEnd | None = None
 ) -> None:
     """The model takes its enrolment conditions, and by default its front end, from the enrolment features."""
-    ModelDir.create(
-        output.file(), Model(system, front_end or enrolment[0].front_end(), [d.condition() for d in enrolment])
-    )
+    conditions = [directory.condition() for directory in enrolment]
+    ModelDir.create(output.file(), Model(system, front_end or enrolment[0].front_end(), conditions))
     output.commit()
+
+
+def read_speaker_list(directory: Path) -> list[str]:
+    """All whom steps/enroll.sh was given, with or without speech."""
+    return [speaker for _, speaker in read_lines(directory / SPEAKER_LIST)]
 
 
 def _single_channel(front_end: FrontEnd) -> FrontEnd:

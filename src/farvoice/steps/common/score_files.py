@@ -44,16 +44,11 @@ class ScoreFormat:
             lift = np.zeros(len(batch)) if batch[0].trials else calibration.lift(scores, seconds)
             counts = np.array([len(decision.trials or speakers) for decision in batch])
             for count in np.unique(counts):
-                open_set[counts == count] = calibration.threshold(
-                    self.false_alarm / 100, seconds[counts == count], count
-                )
-            open_set += lift
-            fixed = np.column_stack(
-                [calibration.threshold(rate / 100, seconds) + lift for rate in FALSE_ACCEPT_RATES]
-            ).tolist()
-            files["thresholds"] = [
-                f"{d.id} {' '.join(f'{t:.6f}' for t in own)}\n" for d, own in zip(batch, fixed, strict=True)
-            ]
+                own = counts == count
+                open_set[own] = calibration.threshold(self.false_alarm / 100, seconds[own], count) + lift[own]
+            fixed = np.column_stack([calibration.threshold(rate / 100, seconds) + lift for rate in FALSE_ACCEPT_RATES])
+            for decision, thresholds in zip(batch, fixed.tolist(), strict=True):
+                files["thresholds"].append(f"{decision.id} {' '.join(f'{value:.6f}' for value in thresholds)}\n")
         for decision, values, threshold in zip(batch, scores.tolist(), open_set, strict=True):
             key, truth = decision.id, decision.utterances[0].speaker
             met = [at for at, _, _ in decision.trials] if decision.trials else range(len(speakers))
