@@ -35,11 +35,12 @@ def encoded(samples, kind="WAV", subtype="PCM_16", rate=16000):
 
 @pytest.mark.parametrize(
     ("kind", "subtype"),
-    [("WAV", "PCM_16"), ("WAV", "PCM_24"), ("WAV", "FLOAT"), ("FLAC", "PCM_16"), ("NIST", "PCM_16")],
+    [("WAV", "PCM_16"), ("WAV", "PCM_24"), ("WAV", "FLOAT"), ("FLAC", "PCM_16"), ("NIST", "PCM_16"), ("CAF", "PCM_16")],
 )
 def test_every_container_gives_the_same_samples_whatever_its_name(kind, subtype, speech, tmp_path):
     (tmp_path / "a.WAV").write_bytes(encoded(speech, kind, subtype))
-    np.testing.assert_allclose(read(tmp_path / "a.WAV")[0], speech, atol=4e-5)
+    for entry in (tmp_path / "a.WAV", f"cat {tmp_path}/a.WAV |"):
+        np.testing.assert_allclose(read(entry)[0], speech, atol=4e-5)
 
 
 @pytest.mark.parametrize("length", [None, 0, 0xFFFFFFFF, 0x7FFFF000])

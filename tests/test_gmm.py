@@ -5,6 +5,7 @@ import scipy.stats
 from helpers import kaldi, needs_kaldi
 from sklearn.mixture import GaussianMixture
 
+from farvoice.errors import FarvoiceError
 from farvoice.kaldi.ark import writing_ark
 from farvoice.kaldi.dubm import read_dubm, write_dubm
 from farvoice.models import adapted
@@ -133,3 +134,9 @@ def test_kaldi_reads_our_gmm_and_we_read_its(binary, rng, tmp_path):
     kaldi(f"gmm-global-copy --binary={binary} {tmp_path}/ours {tmp_path}/theirs")
     back = read_dubm(tmp_path / "theirs")
     np.testing.assert_allclose(back.logliks(x), gmm.logliks(x), atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (3, 5, 4), (2, 5), (3,)])
+def test_a_mixture_whose_parts_disagree_is_refused(shape):
+    with pytest.raises(FarvoiceError, match="disagree"):
+        Gmm.single(np.ones(3) / 3, np.zeros((3, 5)), np.ones(shape))

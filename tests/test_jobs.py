@@ -87,6 +87,7 @@ def test_scattered_failures_are_redone_in_one_call(cmd, tmp_path):
         (tmp_path / name).unlink()
     assert call(*squares(tmp_path, cmd, 6), env=TESTS).stdout == "328350\n"
     assert started(tmp_path) == [2, 5]
+    assert "Finished in" in next(tmp_path.rglob("square.3.log")).read_text()
     assert (tmp_path / "run.pl.calls").read_text().split() == ["1:6", "2:5"]
 
 

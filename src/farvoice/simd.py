@@ -17,9 +17,10 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from farvoice.compiled import inlined, kernel
 
+_STATED = vars(config)["CPU_FEATURES"]  # by NUMBA_CPU_FEATURES or NUMBA_CPU_NAME
 LANES = 16
 # The widest vector of which six fit in the registers, with room to spare.
-TILE = 64 if "+avx512f" in (vars(config)["CPU_FEATURES"] or codegen.get_host_cpu_features()) else 16
+TILE = 64 if "+avx512f" in (codegen.get_host_cpu_features() if _STATED is None else _STATED) else 16
 Vector = Any  # exists only in compiled code
 _operation: Any = intrinsic(prefer_literal=True)  # called without its first parameter
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()

@@ -43,7 +43,7 @@ def write_script(batch: Batch) -> Path:
         batch.file("sh"),
         [
             "#!/usr/bin/env bash",
-            f'[ ! -e {shlex.quote(str(batch.stem))}."$1".npz ] || {{ echo "# Finished in an earlier run"; exit 0; }}',
+            f'[ ! -e {shlex.quote(str(batch.stem))}."$1".npz ] || exit 0',
             f"cd {shlex.quote(os.getcwd())} || exit",
             f". {shlex.quote(f'{environment}/path.sh')}" if environment else "",
             "export " + " ".join(f"{name}={batch.threads}" for name in THREAD_VARIABLES),

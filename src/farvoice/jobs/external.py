@@ -45,7 +45,13 @@ def _call(words: list[str], tick: Callable[[], None]) -> bool:
 def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable[[], None]) -> None:
     """One range, in which finished jobs do nothing: Kaldi's runners cannot share a log's name between two calls."""
     directory = batch.log_stem.parent.parent
+    finished = map(batch.log, set(range(jobs[0], jobs[-1])).difference(jobs))
+    logs = {log: log.read_bytes() for log in finished if log.exists()}
     with _plain_name(directory) as plain, naming(f"--cmd {command.words[0]}"):
         log, script = (plain / path.relative_to(directory) for path in (batch.log("JOB"), write_script(batch)))
-        if _call([*command.words, f"JOB={jobs[0]}:{jobs[-1]}", str(log), "bash", str(script), "JOB"], tick):
-            batch.await_results(jobs)
+        try:
+            if _call([*command.words, f"JOB={jobs[0]}:{jobs[-1]}", str(log), "bash", str(script), "JOB"], tick):
+                batch.await_results(jobs)
+        finally:
+            for path, text in logs.items():  # the runner has overwritten them
+                path.write_bytes(text)

@@ -118,6 +118,8 @@ def _open_wav(file: BinaryIO, size: int) -> PlainWav | BinaryIO:
 
 
 class _SeemsLonger(io.BytesIO):
+    """A file whose end, when sought, lies far past its data."""
+
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         self._size = len(data)
@@ -138,7 +140,8 @@ def _whole_mp3(data: bytes, frames: int) -> _Decoder:
         with contextlib.suppress(soundfile.LibsndfileError):  # also at padding after the last frame
             while len(samples := mp3.read(_MP3_FRAME, "float32")):
                 spool.write(samples.data)
-        if spool.tell() < 4 * mp3.channels * frames if mp3.frames == frames else stream.read().strip(b"\0"):
+        stated = mp3.frames == frames  # a guess would have changed with the size
+        if (stated and spool.tell() < 4 * mp3.channels * frames) or (not stated and stream.read().strip(b"\0")):
             raise FarvoiceError("damaged or truncated: the MP3 cannot be decoded to its end")
         spool.seek(0)
         return _Decoder(os.dup(spool.fileno()), "r", mp3.samplerate, mp3.channels, "FLOAT", format="RAW")
@@ -153,6 +156,7 @@ def open_container(file: BinaryIO, name: str) -> PlainWav | Decoded:
     if isinstance(stream, PlainWav):
         return stream
     with file:
+        file.flush()  # or closing it would move the position that libsndfile shares
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         try:
             sound = _Decoder(os.dup(file.fileno()) if stream is file else stream)

@@ -1,5 +1,6 @@
 """Scoring tests against enrolled speakers, a few speakers at a time."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,9 +12,9 @@ from farvoice.systems.base import System, Test, Voice
 from farvoice.systems.frontend import frame_seconds
 from farvoice.systems.model import Model
 
-_TILE_BYTES = 24 << 20  # speakers' models stacked at once
-_TILE_SPEAKERS = 256
-_JOB_BYTES = 64 << 20  # stacked speakers that a job keeps between batches; it reads the rest again
+_STACK_BYTES = 24 << 20  # speakers' models stacked at once
+_STACK_SPEAKERS = 64, 256  # a stack is padded to whole vectors, and so costs as much as a multiple of the first
+_JOB_BYTES = 64 << 20  # stacks that a job keeps between batches; it reads the rest again
 
 
 class Gallery:
@@ -37,17 +38,19 @@ class Gallery:
         sizes = [sum(array.nbytes for array in voice.arrays.values()) for voice in voices]
         return cls(model, [voice.speaker for voice in voices], sizes, voices.__getitem__, np.inf)
 
-    def _tiles(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Any]]:
+    def _stacks(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Any]]:
+        """The speakers `wanted`, a few at a time: their indices, and their models as the system arranges them."""
+        (least, most), size = _STACK_SPEAKERS, self._sizes.max(initial=1)
+        step = int(np.clip(_STACK_BYTES // size // least * least, least, most))
         wanted = wanted[self._sizes[wanted] > 0]
-        step = int(np.clip(_TILE_BYTES // self._sizes.max(initial=1), 1, _TILE_SPEAKERS))
-        for tile in np.array_split(wanted, -(-len(wanted) // step)) if len(wanted) else ():
-            stacked = self._kept.get(tile.tobytes())
-            if stacked is None:
-                stacked = self.model.system.stack(list(map(self._read, tile)))
-                if self._sizes[tile].sum() <= self._memory:
-                    self._kept[tile.tobytes()] = stacked
-                    self._memory -= self._sizes[tile].sum()
-            yield tile, stacked
+        for first in range(0, len(wanted), step):
+            members = wanted[first : first + step]
+            if (stack := self._kept.get(members.tobytes())) is None:
+                stack = self.model.system.stack(list(map(self._read, members)))
+                if (cost := size * least * math.ceil(len(members) / least)) <= self._memory:
+                    self._kept[members.tobytes()] = stack
+                    self._memory -= cost
+            yield members, stack
 
     def score(self, tests: Sequence[Test], wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The seconds of speech in each test, and scores (the system's names, tests, speakers).
@@ -58,7 +61,7 @@ class Gallery:
         frames, analysis = system.analyse(tests)
         scores = np.full((len(system.names), len(tests), len(self.speakers)), NO_SPEECH)
         if frames.any():
-            for tile, stacked in self._tiles(np.arange(len(self.speakers)) if wanted is None else wanted):
-                scores[:, :, tile] = system.compare(analysis, stacked)
+            for members, stack in self._stacks(np.arange(len(self.speakers)) if wanted is None else wanted):
+                scores[:, :, members] = system.compare(analysis, stack)
             scores[:, frames == 0] = NO_SPEECH
         return frames * frame_seconds(self.model.front_end), scores

@@ -35,6 +35,8 @@ class Table:
 
 
 def stack(differences: Sequence[np.ndarray]) -> Table:
+    if len({model.shape for model in differences}) > 1 or differences[0].ndim != 2:
+        raise FarvoiceError("the speakers' models differ in size")
     tiles = simd.empty((math.ceil(len(differences) / simd.TILE), *differences[0].shape, simd.TILE))
     tiles[-1] = 0
     for tile, first in zip(tiles, range(0, len(differences), simd.TILE), strict=True):

@@ -46,8 +46,10 @@ class Gmm:
 
     def __post_init__(self) -> None:
         # The compiled loops do not check bounds, so a damaged model must stop here.
-        sizes = {len(self.weights), len(self.means), len(self.covariances), int(self.starts[-1])}
-        if len(sizes) > 1 or self.starts[0] != 0 or (np.diff(self.starts) <= 0).any():
+        shape = int(self.starts[-1]), self.means.shape[-1]
+        fits = self.weights.shape == shape[:1] and self.means.shape == shape and all(shape)
+        fits = fits and self.covariances.shape in (shape, (*shape, shape[1]))
+        if not fits or self.starts[0] != 0 or (np.diff(self.starts) <= 0).any():
             raise FarvoiceError("the parts of a Gaussian mixture disagree in size")
 
     @classmethod
@@ -150,7 +152,7 @@ class Gmm:
         """Indices and log-likelihoods (frames, count) of each frame's best Gaussians."""
         shape = len(x), min(count, len(self))
         indices, values = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
-        kernels.select_best(self._checked(x), self.origin, self._tiles, indices, values)
+        kernels.select_best(self._checked(x), self.origin, self.full, self._tiles, indices, values)
         return indices, values
 
     def no_sums(self, moments: int | None = None) -> np.ndarray:
@@ -171,7 +173,7 @@ class Gmm:
         """The E step of a single mixture. Posteriors below exp(-beam) times the frame's best are pruned."""
         sums, loglik, frames = self.no_sums(), 0.0, 0
         for x in utterances:
-            loglik += kernels.add_pruned(self._checked(x), self.origin, self._tiles, float(beam), sums)
+            loglik += kernels.add_pruned(self._checked(x), self.origin, self.full, self._tiles, float(beam), sums)
             frames += len(x)
         return self.stats(sums, loglik, frames)
 

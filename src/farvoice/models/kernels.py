@@ -66,11 +66,11 @@ def _multiply(
 
 
 @kernel
-def _block_logliks(x: np.ndarray, origin: np.ndarray, table: np.ndarray, moment: np.ndarray, out: np.ndarray) -> None:
-    """Fill `moment` (frames, P or more) and `out` (frames, Gaussians), for a table (tiles, P, TILE)."""
-    _expand(x, origin, table.shape[1] > 1 + 2 * len(origin), moment)
-    rows, places, zeros = np.empty(len(x), np.int64), np.empty(len(x), np.int64), np.empty(len(x), F)
-    for t in range(len(x)):
+def _block_logliks(moment: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` (frames, Gaussians) from `moment` (frames, P or more) and a table (tiles, P, TILE)."""
+    frames = len(moment)
+    rows, places, zeros = np.empty(frames, np.int64), np.empty(frames, np.int64), np.empty(frames, F)
+    for t in range(frames):
         rows[t], places[t], zeros[t] = t, t * out.shape[1], 0
     for tile in range(len(table)):
         _multiply(moment, rows, zeros, table[tile], out[0, tile * TILE :], places)
@@ -99,7 +99,9 @@ def _gather(row: np.ndarray, threshold: np.float32, marks: np.ndarray, found: np
 
 
 @kernel
-def add_pruned(x: np.ndarray, origin: np.ndarray, table: np.ndarray, beam: float, sums: np.ndarray) -> float:
+def add_pruned(
+    x: np.ndarray, origin: np.ndarray, full: bool, table: np.ndarray, beam: float, sums: np.ndarray
+) -> float:
     """The E step of one mixture, over the Gaussians within `beam` of each frame's best.
 
     Adds posterior x moments to `sums`, which is (Gaussians, P) in whole vectors. Returns the summed log-likelihood.
@@ -111,7 +113,8 @@ def add_pruned(x: np.ndarray, origin: np.ndarray, table: np.ndarray, beam: float
     moment[:], ends[0], loglik = 0, 0, 0.0
     for first in range(0, len(x), _BLOCK):
         frames, product = min(_BLOCK, len(x) - first), 1.0
-        _block_logliks(x[first : first + frames], origin, table, moment, logliks)
+        _expand(x[first : first + frames], origin, full, moment)
+        _block_logliks(moment[:frames], table, logliks)
         for t in range(frames):
             best = simd.largest(_lane_maxima(logliks[t]))
             ends[t + 1] = ends[t] + _gather(logliks[t], best - F(beam), marks, found[ends[t] :])
@@ -134,14 +137,17 @@ def add_pruned(x: np.ndarray, origin: np.ndarray, table: np.ndarray, beam: float
 
 
 @kernel
-def select_best(x: np.ndarray, origin: np.ndarray, table: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
+def select_best(
+    x: np.ndarray, origin: np.ndarray, full: bool, table: np.ndarray, indices: np.ndarray, values: np.ndarray
+) -> None:
     """Fill `indices` and `values` (frames, N) with each frame's N best Gaussians, best first."""
     size, width, n = len(table) * TILE, table.shape[1], indices.shape[1]
     moment, logliks = simd.empty((_BLOCK, width)), simd.empty((_BLOCK, size))
     marks, found, thresholds = np.empty((len(table), 2), np.int64), np.empty(size, np.uint32), np.empty(_BLOCK, F)
     for first in range(0, len(x), _BLOCK):
         frames = min(_BLOCK, len(x) - first)
-        _block_logliks(x[first : first + frames], origin, table, moment, logliks)
+        _expand(x[first : first + frames], origin, full, moment)
+        _block_logliks(moment[:frames], table, logliks)
         for t in range(frames):  # N Gaussians reach the Nth best of the lanes' maxima, and seldom many more
             lanes = _lane_maxima(logliks[t])
             for _ in range(min(n - 1, TILE)):
