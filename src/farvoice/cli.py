@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from farvoice import __version__
 from farvoice.errors import EXPECTED, FarvoiceError, explain
-from farvoice.jobs import THREAD_VARIABLES
+from farvoice.jobs import GC_THRESHOLD, THREAD_VARIABLES
 
 # Command: the module whose function of that name runs it, and its line in the help.
 COMMANDS = {
@@ -46,7 +46,7 @@ def main() -> None:
     # Work is shared between jobs, not BLAS threads. This must come before NumPy is imported.
     for variable in THREAD_VARIABLES:
         os.environ[variable] = "1"
-    gc.set_threshold(200_000)  # collections during imports and list-making cost a tenth of a short command
+    gc.set_threshold(GC_THRESHOLD)
     for number in (signal.SIGINT, signal.SIGTERM):  # also where a shell started us with Ctrl-C ignored
         signal.signal(number, signal.default_int_handler)
     try:

@@ -1,5 +1,7 @@
 """`--cmd run`: jobs on this machine, in joblib workers that stay warm from one step to the next."""
 
+import functools
+import gc
 import os
 import signal
 import threading
@@ -27,6 +29,19 @@ def _follow_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+@functools.cache
+def _settle(function: str) -> None:
+    """loky collects garbage every second, which is slow unless what a job imported is set aside."""
+    gc.collect()
+    gc.freeze()
+
+
+def _work(batch: Batch, job: int) -> bool:
+    succeeded = execute_logged(batch, job)
+    _settle(batch.function)
+    return succeeded
+
+
 def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable[[], None]) -> None:
     workers = min(nj, command.max_jobs_run or max(1, cores() // command.threads))
     if workers == 1 or len(batch.parts) == 1:
@@ -42,7 +57,7 @@ def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable
     pool = get_reusable_executor(workers, timeout=600, initializer=_follow_parent, initargs=(os.getpid(),))
     finished = False
     try:
-        for future in as_completed([pool.submit(execute_logged, batch, job) for job in jobs]):
+        for future in as_completed([pool.submit(_work, batch, job) for job in jobs]):
             if future.exception() or not future.result():  # the runner reads the cause from the log
                 return
             tick()

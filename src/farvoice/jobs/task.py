@@ -5,6 +5,7 @@ A job has succeeded if, and only if, its result file exists. No runner's exit st
 
 import contextlib
 import functools
+import gc
 import importlib
 import inspect
 import os
@@ -18,6 +19,7 @@ from typing import Any
 
 from farvoice import records
 from farvoice.errors import EXPECTED, explain
+from farvoice.jobs import GC_THRESHOLD
 
 ERROR = "ERROR: "
 _FILE_LAG = 10.0  # seconds
@@ -73,6 +75,7 @@ def _part(path: Path, written: int, kind: Any) -> Any:
 def execute(batch: Batch, job: int) -> bool:
     """Run one job, reporting on standard output."""
     started = time.monotonic()
+    gc.set_threshold(GC_THRESHOLD)
     try:
         function = getattr(importlib.import_module(batch.module), batch.function)
         hints = records.type_hints(function)
