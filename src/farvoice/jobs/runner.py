@@ -17,7 +17,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.jobs import local
 from farvoice.jobs.command import Command
 from farvoice.jobs.outputs import Output
-from farvoice.jobs.task import ERROR, Batch
+from farvoice.jobs.task import ERROR, Batch, hold
 from farvoice.options import Options, option
 
 Result = TypeVar("Result")
@@ -76,7 +76,8 @@ class Runner:
         name = next(output.cuts)
         files = [output.scratch / f"part-{name}.{job}.npz" for job in range(1, len(edges))]
         for file, (first, last) in zip(files, itertools.pairwise(edges), strict=True):
-            records.save(file, list(items[first:last]))
+            records.save(file, part := list(items[first:last]))
+            hold(file, part)
         return Parts(output, files, _digest(files))
 
     def map(self, name: str, function: Callable[..., Result], parts: Parts, **arguments: Any) -> Iterator[Result]:

@@ -4,7 +4,6 @@ A job has succeeded if, and only if, its result file exists. No runner's exit st
 """
 
 import contextlib
-import functools
 import gc
 import importlib
 import inspect
@@ -23,6 +22,7 @@ from farvoice.jobs import GC_THRESHOLD
 
 ERROR = "ERROR: "
 _FILE_LAG = 10.0  # seconds
+_held: dict[tuple[Path, int], list[Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,17 @@ class Batch:
         return (errors or said or ["it was killed, or ran out of memory or disk"])[-1]
 
 
-@functools.lru_cache(2)
-def _part(path: Path, written: int, kind: Any) -> Any:
-    """A warm worker meets the same parts in every EM pass. `written` tells a new file from an old one."""
-    return records.load(path, kind)
+def hold(file: Path, part: list[Any]) -> None:
+    """Spare this process reading a part that it has written or read: EM meets the same ones in every pass."""
+    _held[file, file.stat().st_mtime_ns] = part
+    if len(_held) > 2:
+        del _held[next(iter(_held))]
+
+
+def _part(file: Path, kind: Any) -> list[Any]:
+    if (part := _held.get((file, file.stat().st_mtime_ns))) is None:
+        hold(file, part := records.load(file, kind))
+    return part
 
 
 def execute(batch: Batch, job: int) -> bool:
@@ -79,8 +86,7 @@ def execute(batch: Batch, job: int) -> bool:
     try:
         function = getattr(importlib.import_module(batch.module), batch.function)
         hints = records.type_hints(function)
-        file = batch.parts[job - 1]
-        part = _part(file, file.stat().st_mtime_ns, hints[next(iter(inspect.signature(function).parameters))])
+        part = _part(batch.parts[job - 1], hints[next(iter(inspect.signature(function).parameters))])
         with contextlib.ExitStack() as stack:
             if batch.threads > 1:
                 from threadpoolctl import threadpool_limits

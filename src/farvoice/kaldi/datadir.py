@@ -7,7 +7,7 @@ import functools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
@@ -109,18 +109,22 @@ def read_data_dir(directory: Path, drop: Callable[[str], None] | None = None) ->
     if not (directory / "utt2spk").is_file():
         raise FarvoiceError(f"{directory}: " + ("has no utt2spk" if directory.is_dir() else "no such directory"))
     complain, names = drop or _refuse, sorted(filter(_TABLE.fullmatch, os.listdir(directory)))
-    tables = {name: read_keyed(directory / name, complain) for name in names if name != "spk2utt"}
-    if "wav.scp" not in tables and "feats.scp" not in tables:
+    if "wav.scp" not in names and "feats.scp" not in names:
         raise FarvoiceError(f"{directory}: has neither wav.scp nor feats.scp")
-    listing = "segments" if "segments" in tables else "utt2spk"  # the file that names each utterance's recording
-    for name in ("text", "feats.scp", "vad.scp", "segments" if "segments" in tables else "wav.scp"):
-        for key in [key for key in tables.get(name, ()) if key not in tables["utt2spk"]]:
-            complain(f"{directory / name}:{tables[name][key][0]}: the utterance '{key}' is not in utt2spk")
+    speakers = read_keyed(directory / "utt2spk", complain)
 
-    listed = tables[listing]
-    utterances = _identify(directory, tables.pop("utt2spk"), tables.pop("segments", None), complain)
-    for name, table in tables.items():
-        kept = []
+    def read(name: str) -> Keyed:
+        table = read_keyed(directory / name, complain)
+        if name in ("text", "feats.scp", "vad.scp", "segments" if "segments" in names else "wav.scp"):
+            for key in [key for key in table if key not in speakers]:
+                complain(f"{directory / name}:{table[key][0]}: the utterance '{key}' is not in utt2spk")
+        return table
+
+    segments = read("segments") if "segments" in names else None
+    listing, listed = ("utt2spk", speakers) if segments is None else ("segments", segments)
+    utterances = _identify(directory, speakers, segments, complain)
+    for name in (name for name in names if name not in ("utt2spk", "spk2utt", "segments")):
+        table, kept = read(name), []  # one table at a time, to spare memory
         for utterance, key in zip(utterances, map(_key_of(name), utterances), strict=True):
             if key in table:
                 utterance.tables[name] = table[key][1]
@@ -157,8 +161,8 @@ def decision_groups(utterances: Iterable[Utterance], size: int) -> list[list[Utt
     return sorted(groups, key=lambda group: group[0].id)
 
 
-def format_data_dir(utterances: Iterable[Utterance]) -> dict[str, list[str]]:
-    """The lines of each file. Code-point order is the byte order of UTF-8, which Kaldi needs."""
+def format_data_dir(utterances: Iterable[Utterance]) -> Iterator[tuple[str, list[str]]]:
+    """Each file's name and lines. Code-point order is the byte order of UTF-8, which Kaldi needs."""
     utterances = sorted(utterances, key=lambda utterance: utterance.id)
     tables: dict[str, dict[str, str]] = defaultdict(dict)
     cut = any((u.recording, u.start, u.end) != (u.id, 0, -1) for u in utterances)
@@ -172,10 +176,12 @@ def format_data_dir(utterances: Iterable[Utterance]) -> dict[str, list[str]]:
             if tables[name].setdefault(key := _key_of(name)(utterance), value) != value:
                 raise FarvoiceError(f"'{key}' has two values in {name}: {some([tables[name][key], value])}")
     tables["spk2utt"] = {speaker: " ".join(u.id for u in own) for speaker, own in by_speaker(utterances).items()}
-    return {name: [f"{key} {table[key]}".rstrip() for key in sorted(table)] for name, table in tables.items()}
+    for name in list(tables):
+        table = tables.pop(name)
+        yield name, [f"{key} {table[key]}".rstrip() for key in sorted(table)]
 
 
 def write_data_dir(directory: Path, utterances: Iterable[Utterance]) -> None:
     directory.mkdir(parents=True, exist_ok=True)
-    for name, lines in format_data_dir(utterances).items():
+    for name, lines in format_data_dir(utterances):
         write_lines(directory / name, lines)

@@ -15,7 +15,7 @@ def run(data: Path) -> None:
     utterances = read_data_dir(data, drop=lambda problem: print(f"dropped: {problem}"))
     (data / ".backup").mkdir(exist_ok=True)
     backup = tempfile.mkdtemp(prefix="", dir=data / ".backup")
-    files = format_data_dir(utterances)
+    files = dict(format_data_dir(utterances))
     if (data / "segments").exists():  # rewritten even if every segment is a whole recording
         files["segments"] = [f"{u.id} {u.recording} {u.start} {u.end}" for u in utterances]
     for name in files:

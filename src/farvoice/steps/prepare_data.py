@@ -35,7 +35,7 @@ def run(runner: Runner, out: Path, *sources: Path) -> None:
         for utterance in read_recordings(source, notes):
             utterances.append(replace(utterance, tables={k: v for k, v in utterance.tables.items() if k in _KEPT}))
     with naming(" and ".join(map(str, sources))):
-        files = format_data_dir(utterances)
+        files = dict(format_data_dir(utterances))
     output = runner.claim(out, [], digest(sorted(files.items())), audio_digest(utterances), digest(notes))
     if output is None:
         return
