@@ -169,7 +169,7 @@ def test_an_mp3_without_its_length_is_read_to_the_end(loud_first, tagged, rng, t
     data = encoded(np.concatenate(parts if loud_first else parts[::-1]), "MP3", "MPEG_LAYER_III")
     before, after = (b"ID3\3\0\0\0\3\0\0" + bytes(3 << 14), b"TAG" + bytes(125)) if tagged else (b"", bytes(3000))
     (tmp_path / "a.mp3").write_bytes(before + data[data.index(data[:2], 100) :] + after)
-    assert 64000 <= len(read_audio(tmp_path / "a.mp3")[0]) < 66000
+    assert 64000 <= len(read_audio(tmp_path / "a.mp3")[0]) == len(read(f"cat {tmp_path}/a.mp3 |")[0]) < 66000
 
 
 def test_a_command_is_the_same_with_and_without_a_shell(speech, tmp_path, monkeypatch):
@@ -196,3 +196,12 @@ def test_plain_wav_is_read_as_libsndfile_reads_it(rng, tmp_path):
 def test_segments_of_a_format_that_cannot_seek(speech, tmp_path):
     (tmp_path / "a.wav").write_bytes(encoded(speech, subtype="GSM610"))
     np.testing.assert_array_equal(read(tmp_path / "a.wav", (0.5, 1))[0], read(tmp_path / "a.wav")[0][8000:16000])
+
+
+def test_an_ordinary_mp3_is_read_quietly_and_not_decoded_to_be_measured(speech, tmp_path, capfd, monkeypatch):
+    monkeypatch.delattr("farvoice.kaldi.mp3.decode_whole")
+    (tmp_path / "a.mp3").write_bytes(
+        b"ID3\3\0\0\0\3\0\5" + bytes((3 << 14) + 5) + encoded(speech, "MP3", "MPEG_LAYER_III")
+    )
+    assert len(read_audio(tmp_path / "a.mp3")[0]) == len(speech)
+    assert not capfd.readouterr().err

@@ -1,7 +1,7 @@
 """From samples to windowed frames and the energy in each band.
 
 LANES frames go through every step side by side, each in its own lane, and never leave the nearest cache. That is why
-the FFT is here and not SciPy's, which alone takes three times as long as all of this.
+the FFT is here and not SciPy's, which alone takes longer than all of this.
 """
 
 import functools

@@ -1,6 +1,5 @@
 """Opening a file of audio, and catching what libsndfile lets through. Samples are float32, frames x channels."""
 
-import contextlib
 import io
 import os
 import re
@@ -8,12 +7,13 @@ import shlex
 import struct
 import tempfile
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
 from farvoice.errors import FarvoiceError
+from farvoice.kaldi import mp3
 
 UNKNOWN_LENGTH = 0x7FFF0000  # programs that write WAV to a pipe claim this much or more, or 0
 _CUT_SHORT = re.compile(
@@ -22,13 +22,12 @@ _CUT_SHORT = re.compile(
 )
 _NO_LENGTH = 1 << 62
 _STEP = 1 << 18  # frames decoded at once
-_MP3_FRAME = 576
 _TO_FLOAT = np.float32(2.0**-15)
 
 
 @dataclass(slots=True)
 class PlainWav:
-    """16-bit PCM, which most corpora are. Reading it here takes a quarter of the time that opening libsndfile does."""
+    """16-bit PCM, which most corpora are. For a short file, opening libsndfile would cost more than its features."""
 
     file: BinaryIO
     offset: int
@@ -45,13 +44,9 @@ class PlainWav:
         self.file.close()
 
 
-class _Decoder(soundfile.SoundFile):
-    def seekable(self) -> bool:
-        """Or soundfile seeks after every read, which is slow in FLAC and spoils samples in MP3."""
-        return False
-
+class _Decoder(mp3.Sequential):
     def seeks_exactly(self) -> bool:
-        return super().seekable() and self.format != "OGG"
+        return soundfile.SoundFile.seekable(self) and self.format not in ("OGG", "MP3")
 
 
 class Decoded:
@@ -117,36 +112,6 @@ def _open_wav(file: BinaryIO, size: int) -> PlainWav | BinaryIO:
     return file
 
 
-class _SeemsLonger(io.BytesIO):
-    """A file whose end, when sought, lies far past its data."""
-
-    def __init__(self, data: bytes) -> None:
-        super().__init__(data)
-        self._size = len(data)
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return super().seek(offset + 64 * self._size * (whence == os.SEEK_END), whence)
-
-    def readinto(self, buffer: Any) -> int:
-        return len(buffer) if self.tell() > self._size else super().readinto(buffer)
-
-
-def _whole_mp3(data: bytes, frames: int) -> _Decoder:
-    """Where no header gives an MP3's length, libsndfile guesses `frames` from its size, and stops there.
-
-    So it is shown a longer file and decodes to the true end, into a temporary file in which seeking is exact too.
-    """
-    with _Decoder(stream := _SeemsLonger(data)) as mp3, tempfile.TemporaryFile() as spool:
-        with contextlib.suppress(soundfile.LibsndfileError):  # also at padding after the last frame
-            while len(samples := mp3.read(_MP3_FRAME, "float32")):
-                spool.write(samples.data)
-        stated = mp3.frames == frames  # a guess would have changed with the size
-        if (stated and spool.tell() < 4 * mp3.channels * frames) or (not stated and stream.read().strip(b"\0")):
-            raise FarvoiceError("damaged or truncated: the MP3 cannot be decoded to its end")
-        spool.seek(0)
-        return _Decoder(os.dup(spool.fileno()), "r", mp3.samplerate, mp3.channels, "FLOAT", format="RAW")
-
-
 def open_container(file: BinaryIO, name: str) -> PlainWav | Decoded:
     """The result owns `file`."""
     head, size = file.read(1024), os.fstat(file.fileno()).st_size
@@ -160,8 +125,13 @@ def open_container(file: BinaryIO, name: str) -> PlainWav | Decoded:
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         try:
             sound = _Decoder(os.dup(file.fileno()) if stream is file else stream)
-            if sound.format == "MP3":
-                sound = _whole_mp3(os.pread(file.fileno(), size, 0), sound.frames)
+            if sound.format == "MP3" and not mp3.states_length(file):
+                with tempfile.TemporaryFile() as spool:
+                    mp3.decode_whole(os.pread(file.fileno(), size, 0), spool)
+                    spool.seek(0)
+                    sound = _Decoder(
+                        os.dup(spool.fileno()), "r", sound.samplerate, sound.channels, "FLOAT", format="RAW"
+                    )
         except soundfile.LibsndfileError as error:
             raise FarvoiceError(f"cannot be read as audio: {error.error_string}") from None
     remarks = () if sound.format == "WAV" else _CUT_SHORT.finditer(sound.extra_info)

@@ -1,7 +1,8 @@
 """The compiled loops behind every Gaussian's log-likelihood.
 
 Coefficients are kept in tiles (depth, TILE). One product serves a UBM, whose lanes are Gaussians, and its speakers,
-whose lanes are models. It is not left to BLAS, because what follows must find its results still in the cache.
+whose lanes are models. It is not left to BLAS, because the search that follows must find its results still in the
+cache. Where every result is wanted, `Gmm.evaluate` does use BLAS.
 """
 
 import numpy as np
@@ -17,7 +18,10 @@ _BLOCK = 4 * _ROWS  # frames that take a tile while it is in the nearest cache
 
 @inlined
 def _expand(x: np.ndarray, origin: np.ndarray, full: bool, out: np.ndarray) -> None:
-    """Each row of `out` starts with [1, x, x^2] about `origin`; if `full`, with the upper triangle of x x' for x^2."""
+    """Each row of `out` starts with [1, x, x^2] about `origin`; if `full`, with the upper triangle of x x' for x^2.
+
+    A row's last vector runs over into the next row, so `out` must come from `simd.empty`.
+    """
     dim = len(origin)
     for t in range(len(x)):
         row, at = out[t], 1 + dim
@@ -227,7 +231,7 @@ def add_adapted(
         run = splat(0.0, TILE)
         for m in range(count):
             run += _log_sum(values, m * n * TILE, n, TILE)
-            if m % 8 == 7 or m == count - 1 or owners[m + 1] != owners[m]:
+            if m % 8 == 7 or m == count - 1 or owners[m + 1] != owners[m]:  # short runs keep float32 exact enough
                 store(mixed, 0, run)
                 for column in range(0, min(TILE, sums.shape[1] - tile * TILE), LANES):
                     simd.add_to(sums[owners[m]], tile * TILE + column, load(mixed, column, LANES))

@@ -41,6 +41,9 @@ def _lines(axes: Any, series: Series, plot: Plot) -> None:
         style = {"marker": "o" if plot.kind == "lines" else None, "linestyle": ("-", "--", ":")[number // 10 % 3]}
         axes.plot(x, y, label=label, markersize=3, linewidth=1.2, **style)
     axes.grid()
+    if plot.kind == "lines":  # of errors
+        top = max(1.0, axes.get_ylim()[1])
+        axes.set_ylim(-0.02 * top, top)
 
 
 def _det(axes: Any, series: Series, plot: Plot) -> None:
