@@ -85,8 +85,9 @@ def mfcc_in_memory(bench: Bench) -> None:
         online.input_finished()
         return np.array([online.get_frame(frame) for frame in range(online.num_frames_ready)])
 
-    np.testing.assert_allclose(cepstra(pieces[0], CepstraOptions())[0], theirs(scaled[0]), atol=0.05)
-    mine = 2 * best_of(lambda: [cepstra(piece, CepstraOptions()) for piece in pieces])
+    ours = CepstraOptions()
+    np.testing.assert_allclose(cepstra(pieces[0], ours)[0], theirs(scaled[0]), atol=0.05)
+    mine = 2 * best_of(lambda: [cepstra(piece, ours) for piece in pieces])
     peer = 20 * best_of(lambda: list(map(theirs, scaled)))
     block = np.ones((128, 512), np.float32)
     limit = best_of(lambda: [scipy.fft.rfft(block).shape for _ in range(360_000 // 128)])

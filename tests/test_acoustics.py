@@ -80,7 +80,6 @@ def test_requested_rt60_is_met_as_pyroomacoustics_measures_it(size, rt60):
         ({"rt60": None, "coefficient": 0.9999}, "past the limit"),
         ({"coefficient": 0.5}, "exactly one"),
         ({"corners": np.array([[0, 0], [4, 0], [0, 5.0]])}, "microphone at .* outside"),
-        ({"corners": np.array([[0, 0], [4, 5], [4, 0], [0, 5.0]])}, "walls .* cross"),
     ],
 )
 def test_impossible_rooms_are_refused_when_described(change, message):

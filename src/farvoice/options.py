@@ -81,6 +81,10 @@ def convert(text: str, kind: Any) -> Any:
     return Path(text).expanduser() if text else None
 
 
+def _field_name(typed: str) -> str:
+    return typed.lstrip("-").lower().replace("-", "_")
+
+
 class Catalogue:
     """The options of some groups, by name. Turns typed text into checked values."""
 
@@ -90,10 +94,10 @@ class Catalogue:
 
     def assign(self, values: dict[str, Any], typed_name: str, text: str | None) -> None:
         """Lists of paths grow when repeated; otherwise the last value wins, and no value is true, as in Kaldi."""
-        name = typed_name.lstrip("-").lower().replace("-", "_")
-        if name not in self.fields and (text or "true").lower() in _ALWAYS.get(name, ()):
-            return
+        name = _field_name(typed_name)
         if name not in self.fields:
+            if (text or "true").lower() in _ALWAYS.get(name, ()):
+                return
             close = difflib.get_close_matches(name, self.fields, 1)
             raise FarvoiceError(f"unknown option {flag(name)}" + (f"; did you mean {flag(close[0])}?" if close else ""))
         field = self.fields[name]
@@ -144,11 +148,11 @@ class Catalogue:
                     if name[2:].replace("-", "_") in self.fields:
                         raise FarvoiceError(f"{name} needs a value")
                     value = ""
-                before = dict(values)
+                key = _field_name(name)
+                old = values.get(key)
                 self.assign(values, name, value)
-                for key in (key for key, old in before.items() if isinstance(old, Path | tuple) and old != values[key]):
-                    if self.fields[key].type != tuple[Path, ...]:
-                        print(f"farvoice: {flag(key)} was given twice, and only the last counts", file=sys.stderr)
+                if isinstance(old, Path | tuple) and old != values[key] and self.fields[key].type != tuple[Path, ...]:
+                    print(f"farvoice: {flag(key)} was given twice, and only the last counts", file=sys.stderr)
         return values, rest
 
 

@@ -30,8 +30,10 @@ def to_json(value: Any, store: Callable[[np.ndarray], Any]) -> str:
     def simplify(item: Any) -> Any:
         if isinstance(item, np.ndarray):
             return store(item)
-        if isinstance(item, (np.generic, Path)):
-            return item.item() if isinstance(item, np.generic) else str(item)
+        if isinstance(item, np.generic):
+            return item.item()
+        if isinstance(item, Path):
+            return str(item)
         return {"@": type(item).__name__, **{name: getattr(item, name) for name in item.__dataclass_fields__}}
 
     return json.dumps(value, default=simplify, check_circular=False)

@@ -14,6 +14,7 @@ import soundfile
 
 from farvoice.errors import FarvoiceError
 from farvoice.kaldi import mp3
+from farvoice.kaldi.sequential import Sequential
 
 UNKNOWN_LENGTH = 0x7FFF0000  # programs that write WAV to a pipe claim this much or more, or 0
 _CUT_SHORT = re.compile(
@@ -44,15 +45,10 @@ class PlainWav:
         self.file.close()
 
 
-class _Decoder(mp3.Sequential):
-    def seeks_exactly(self) -> bool:
-        return soundfile.SoundFile.seekable(self) and self.format not in ("OGG", "MP3")
-
-
 class Decoded:
     """Any other format. Ask for stretches in order of their start, and each sample is decoded once."""
 
-    def __init__(self, sound: _Decoder) -> None:
+    def __init__(self, sound: Sequential) -> None:
         self.rate, self.channels, self.frames, self._sound = sound.samplerate, sound.channels, sound.frames, sound
         self._held = np.empty((0, self.channels), np.float32)  # the samples just before the file's position
         self._position = 0
@@ -124,12 +120,12 @@ def open_container(file: BinaryIO, name: str) -> PlainWav | Decoded:
         file.flush()  # or closing it would move the position that libsndfile shares
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         try:
-            sound = _Decoder(os.dup(file.fileno()) if stream is file else stream)
+            sound = Sequential(os.dup(file.fileno()) if stream is file else stream)
             if sound.format == "MP3" and not mp3.states_length(file):
                 with tempfile.TemporaryFile() as spool:
                     mp3.decode_whole(os.pread(file.fileno(), size, 0), spool)
                     spool.seek(0)
-                    sound = _Decoder(
+                    sound = Sequential(
                         os.dup(spool.fileno()), "r", sound.samplerate, sound.channels, "FLOAT", format="RAW"
                     )
         except soundfile.LibsndfileError as error:

@@ -9,6 +9,7 @@ from typing import IO, Any, BinaryIO
 import soundfile
 
 from farvoice.errors import FarvoiceError
+from farvoice.kaldi.sequential import Sequential
 
 _FRAME = 576
 
@@ -33,12 +34,6 @@ class _SeemsLonger(io.BytesIO):
 
     def readinto(self, buffer: Any) -> int:
         return len(buffer) if self.tell() > self._size else super().readinto(buffer)
-
-
-class Sequential(soundfile.SoundFile):
-    def seekable(self) -> bool:
-        """Or soundfile seeks after every read, which is slow in FLAC and spoils samples in MP3."""
-        return False
 
 
 def decode_whole(data: bytes, out: IO[bytes]) -> None:

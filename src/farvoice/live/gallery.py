@@ -1,11 +1,11 @@
 """Scoring tests against enrolled speakers, a few speakers at a time."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from farvoice import simd
 from farvoice.live.store import ModelDir
 from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.systems.base import System, Test, Voice
@@ -47,7 +47,7 @@ class Gallery:
             members = wanted[first : first + step]
             if (stack := self._kept.get(members.tobytes())) is None:
                 stack = self.model.system.stack(list(map(self._read, members)))
-                if (cost := size * least * math.ceil(len(members) / least)) <= self._memory:
+                if (cost := size * simd.whole(len(members), least)) <= self._memory:
                     self._kept[members.tobytes()] = stack
                     self._memory -= cost
             yield members, stack

@@ -135,7 +135,9 @@ class Gmm:
 
     def evaluate(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> "Evaluation":
         """All mixtures, or those given, on one utterance: with all that is needed to go on to an E step."""
-        gaussians, starts, table = self._subset(mixtures)
+        return self._evaluate(x, *self._subset(mixtures))
+
+    def _evaluate(self, x: np.ndarray, gaussians: np.ndarray, starts: np.ndarray, table: np.ndarray) -> "Evaluation":
         moments = kernels.moments(self._checked(x), self.origin, self.full)
         logliks = np.matmul(table, moments.T, out=simd.empty((len(table), len(x))))
         return Evaluation(gaussians, starts, moments, logliks, kernels.mix(logliks, starts))
@@ -144,8 +146,9 @@ class Gmm:
         """(frames, mixtures), exactly: for all mixtures, or those given."""
         out = np.empty((len(x), len(self.sizes if mixtures is None else mixtures)), np.float32)
         step = 1024 if self.full else min(1024, max(128, _CACHE_FLOATS // len(self)))  # a wide table is costly to pack
+        subset = self._subset(mixtures)
         for first in range(0, len(x), step):
-            out[first : first + step] = self.evaluate(x[first : first + step], mixtures).mixed.T
+            out[first : first + step] = self._evaluate(x[first : first + step], *subset).mixed.T
         return out
 
     def best(self, x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

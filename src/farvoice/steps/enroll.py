@@ -33,12 +33,13 @@ def run(runner: Runner, system: Path, data: Path, out: Path) -> None:
     output = runner.claim(out, inputs_of(directories, system))
     if output is None:
         return
-    model = ModelDir(system).model
+    trained = ModelDir(system)
+    model = trained.model
     check_front_end(model.front_end, system, directories)
     if len(directories) != len(model.enrolment):
         raise FarvoiceError(f"{data} has {len(directories)} conditions, and {system} needs {len(model.enrolment)}")
     narrowband = any(what.startswith(UPSAMPLED) for what, _ in read_notes(directories[0].path))
-    ModelDir.write_header(output.file(), ModelDir(system).id, model.system.names, narrowband)
+    ModelDir.write_header(output.file(), trained.id, model.system.names, narrowband)
     shutil.copy(system / "model.npz", output.file())
     heard = [by_speaker(directory.utterances()) for directory in directories]
     speakers = [(speaker, [condition.get(speaker, []) for condition in heard]) for speaker in heard[0]]

@@ -170,10 +170,11 @@ def run(
     parts = runner.split(output, tasks, [front_end.streams[stream].dim ** 2 for stream, _ in tasks])
     runner.map("nuisance", nuisance_job, parts, **shared)
 
-    back_end = BackEnd(_nuisances(scratch, len(streams), _ALL))
     if normalised:
         trials = runner.map("cohort", cohort_job, runner.split(output, folds), streams=len(streams), **shared)
         back_end = records.load(scratch / "back-end.npz", BackEnd)
+    else:
+        back_end = BackEnd(_nuisances(scratch, len(streams), _ALL))
     if calibrated:
         calibration = Calibration.of_folds(list(itertools.chain(*trials)), PIECE_SECONDS, robust.session_discount)
         records.save(output.file(CALIBRATION), {"robust": calibration}, PRIVATE)
