@@ -15,7 +15,7 @@ import numpy as np
 
 from farvoice.acoustics.signals import resample
 from farvoice.corpora.recordings import read_recordings
-from farvoice.kaldi.audio import read_utterances
+from farvoice.kaldi.utterances import read_utterances
 
 ROOT = Path(__file__).parents[1]
 RATE = 16000

@@ -26,8 +26,8 @@ from farvoice.models.estimate import map_update, ml_update, train_gmm
 from farvoice.models.gmm import Gmm
 from farvoice.models.hmm import Edge, HmmSet, chain
 from farvoice.models.lattice import viterbi
-from farvoice.steps.common.feature_dirs import SpeechReader
-from farvoice.steps.common.statistics import View
+from farvoice.training.statistics import View
+from farvoice.workdir.feature_dirs import SpeechReader
 
 ROOMS = [((3, 3.45, 2.6), 0.8, 0.3), ((6, 5, 3), 0.9, 0.7), ((8, 6, 3), 0.92, 1.0)]
 OTHER_ROOMS = [((1.5, 2, 2.2), 0.7, 0.1), ((30, 20, 10), 0.85, 2.0)]

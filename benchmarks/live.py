@@ -14,11 +14,12 @@ import farvoice
 from farvoice import Recogniser
 from farvoice.acoustics.images import image_response
 from farvoice.acoustics.signals import Reverberator, Source, resample
+from farvoice.audio.files import write_audio
 from farvoice.corpora.recordings import read_recordings
 from farvoice.files import write_lines
-from farvoice.kaldi.audio import read_utterances, write_audio
 from farvoice.kaldi.datadir import read_data_dir
-from farvoice.live.store import ModelDir
+from farvoice.kaldi.utterances import read_utterances
+from farvoice.store.directory import ModelDir
 
 PEER = ROOT / "benchmarks/resemblyzer_peer.py"
 FARVOICE = (sys.executable, "-m", "farvoice")

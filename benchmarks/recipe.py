@@ -7,10 +7,11 @@ import numpy as np
 from harness import ROOT, Bench, best_of, has_kaldi, missing, row, run
 from kernels import pyroom_response
 
+from farvoice.audio.files import write_audio
 from farvoice.files import write_lines
-from farvoice.kaldi.audio import read_utterances, write_audio
 from farvoice.kaldi.datadir import read_data_dir
 from farvoice.kaldi.dubm import read_dubm
+from farvoice.kaldi.utterances import read_utterances
 
 
 def _frames(directories: list[Path], table: str) -> int:

@@ -2,8 +2,8 @@
 
 from harness import RATE, ROOT, Bench, row, run
 
+from farvoice.audio.files import write_audio
 from farvoice.files import write_lines
-from farvoice.kaldi.audio import write_audio
 
 _FILES = 200
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from helpers import rooms_arguments, script
 
+from farvoice.audio.files import write_audio
 from farvoice.corpora import toy
 from farvoice.corpora.recordings import file_utterance
-from farvoice.kaldi.audio import write_audio
 from farvoice.kaldi.datadir import write_data_dir
 
 

@@ -14,9 +14,9 @@ from farvoice.acoustics.localise import area_weights, cross_phases, template
 from farvoice.acoustics.rooms import Room, simulate
 from farvoice.acoustics.signals import Reverberator, Source
 from farvoice.acoustics.stft import istft, stft
+from farvoice.audio.files import read_audio, write_audio
 from farvoice.corpora import toy
 from farvoice.kaldi.ark import ArkReader
-from farvoice.kaldi.audio import read_audio, write_audio
 from farvoice.models.gmm import Gmm
 from farvoice.models.grammar import flat_start, free_network
 from farvoice.models.lattice import viterbi

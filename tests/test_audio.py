@@ -8,14 +8,15 @@ import pytest
 import soundfile
 import soxr
 
+from farvoice.audio.files import read_audio, write_audio
 from farvoice.errors import FarvoiceError
 from farvoice.features.cepstra import CepstraOptions
 from farvoice.features.stream import Stream, StreamOptions
-from farvoice.features.vad import VadOptions
-from farvoice.kaldi.audio import read_audio, read_utterances, write_audio
 from farvoice.kaldi.datadir import Utterance
+from farvoice.kaldi.utterances import read_utterances
 from farvoice.kaldi.wavscp import anchor, files_of, name_entry
 from farvoice.systems.frontend import FrontEnd
+from farvoice.vad.energy import VadOptions
 
 FRONT_END = FrontEnd([Stream(CepstraOptions(high_freq=3400), StreamOptions())], VadOptions())
 
@@ -199,7 +200,7 @@ def test_segments_of_a_format_that_cannot_seek(speech, tmp_path):
 
 
 def test_an_ordinary_mp3_is_read_quietly_and_not_decoded_to_be_measured(speech, tmp_path, capfd, monkeypatch):
-    monkeypatch.delattr("farvoice.kaldi.mp3.decode_whole")
+    monkeypatch.delattr("farvoice.audio.mp3.decode_whole")
     (tmp_path / "a.mp3").write_bytes(
         b"ID3\3\0\0\0\3\0\5" + bytes((3 << 14) + 5) + encoded(speech, "MP3", "MPEG_LAYER_III")
     )

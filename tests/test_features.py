@@ -5,12 +5,12 @@ import scipy.linalg
 import scipy.signal
 from helpers import ROOT, kaldi, needs_kaldi, script, write_files
 
+from farvoice.audio.files import write_audio
 from farvoice.features.cepstra import CepstraOptions, cepstra
 from farvoice.features.mel_lpc import mel_lpc_cepstra
 from farvoice.features.stream import Stream, StreamOptions, deltas, rasta
-from farvoice.features.vad import VadOptions
-from farvoice.kaldi.audio import write_audio
 from farvoice.systems.frontend import FrontEnd
+from farvoice.vad.energy import VadOptions
 
 
 @needs_kaldi

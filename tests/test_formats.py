@@ -13,16 +13,16 @@ from helpers import kaldi, needs_kaldi, refusal, script, write_files
 
 from farvoice import records
 from farvoice.acoustics.rooms import simulate
+from farvoice.audio.files import read_audio, write_audio
+from farvoice.corpora.room_table import read_rooms
 from farvoice.errors import FarvoiceError
 from farvoice.kaldi.ark import ArkReader, writing_ark
-from farvoice.kaldi.audio import read_audio, write_audio
 from farvoice.kaldi.datadir import read_data_dir
 from farvoice.kaldi.dubm import read_dubm, write_dubm
 from farvoice.kaldi.lexicon import read_lexicon
 from farvoice.kaldi.trials import read_scores, read_trials
 from farvoice.models.gmm import Gmm
 from farvoice.recipe.config import catalogue
-from farvoice.steps.common.room_table import read_rooms
 
 CLEAN = {
     "wav_scp": "r1 /a b/1.wav\nr2 sox 2.wav -t wav - |\n",

@@ -14,7 +14,7 @@ from farvoice.models.grammar import ANY, PAUSE, SIL, SP, flat_start, free_networ
 from farvoice.models.hmm import Edge, HmmSet, Unit, chain
 from farvoice.models.lattice import forward_backward, viterbi
 from farvoice.steps.train_background_hmm import CHARACTER, tokens
-from farvoice.systems.segmenter import Segmenter
+from farvoice.vad.hmm import Segmenter
 
 
 def every_path(graph, logliks, node=0, t=0):

@@ -15,7 +15,7 @@ import soundfile
 from helpers import ENV, farvoice, read_scores, refusal, rooms_arguments, script
 
 from farvoice import FarvoiceError, Recogniser, listen
-from farvoice.kaldi.audio import read_audio, write_audio
+from farvoice.audio.files import read_audio, write_audio
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import re
 import typing
 from pathlib import Path
 
-from farvoice.live import store
 from farvoice.scoring.calibration import Calibration
+from farvoice.store import directory as store
 from farvoice.systems.model import Model
 
 

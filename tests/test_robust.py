@@ -6,12 +6,12 @@ import scipy.linalg
 from helpers import all_scores, assert_same_scores, farvoice, read_results, read_scores, refusal, script
 from sklearn.decomposition import PCA
 
+from farvoice.embeddings.log_covariance import Embedder
 from farvoice.kaldi.ark import writing_ark
-from farvoice.models.embedding import Embedder
 from farvoice.models.gmm import Gmm
-from farvoice.models.nuisance import Nuisance, principal_axes
 from farvoice.scoring.fusion import fuse
 from farvoice.scoring.metrics import NO_SPEECH
+from farvoice.scoring.nuisance import Nuisance, principal_axes
 
 
 def test_an_embedding_is_the_logarithm_of_the_covariance_and_the_mean(rng):

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from helpers import ROOT
 
-from farvoice import simd
-from farvoice.simd import LANES
+from farvoice.native import simd
+from farvoice.native.simd import LANES
 
 
 @numba.njit

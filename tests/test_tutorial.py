@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from helpers import ROOT, call, script
 
-from farvoice.kaldi.audio import read_audio, write_audio
+from farvoice.audio.files import read_audio, write_audio
 
 
 def test_the_tutorial(tmp_path):

@@ -12,7 +12,7 @@ import math
 import numpy as np
 import scipy
 
-from farvoice.compiled import kernel
+from farvoice.native.compiled import kernel
 
 SPEED_OF_SOUND = 343.0
 METHODS = ("lehmann", "peterson", "allen-berkley")

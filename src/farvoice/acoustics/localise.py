@@ -7,7 +7,7 @@ the array's geometry need not be exact, and early reflections help to tell areas
 import numpy as np
 
 from farvoice.acoustics.stft import onsets, stft
-from farvoice.compiled import kernel
+from farvoice.native.compiled import kernel
 
 _SIZE = 256
 _BINS = slice(2, -3)  # without the rumble at the bottom and the anti-aliasing slope at the top

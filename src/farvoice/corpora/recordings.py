@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from farvoice.errors import FarvoiceError
+from farvoice.jobs.notes import Note
 from farvoice.kaldi.datadir import Utterance, read_data_dir
-from farvoice.kaldi.notes import Note
-from farvoice.kaldi.tables import read_table
 from farvoice.kaldi.wavscp import anchor, name_entry
+from farvoice.tables import read_table
 
 AUDIO = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".au", ".caf", ".w64", ".rf64"}
 _UNREADABLE = {".m4a", ".aac", ".wma", ".amr", ".mp4", ".webm", ".3gp"}

@@ -1,1 +1,1 @@
-"""Cepstra and speech detection. Arrays in, arrays out."""
+"""Cepstra and filterbanks. Arrays in, arrays out."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from farvoice.compiled import kernel
+from farvoice.native.compiled import kernel
 
 
 @kernel

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farvoice import simd
-from farvoice.compiled import inlined, kernel
-from farvoice.simd import LANES, Vector, load, splat, store
+from farvoice.native import simd
+from farvoice.native.compiled import inlined, kernel
+from farvoice.native.simd import LANES, Vector, load, splat, store
 
 F = np.float32
 FULL_SCALE = 32768.0  # Kaldi works on 16-bit values

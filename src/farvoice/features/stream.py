@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farvoice.compiled import kernel
 from farvoice.errors import FarvoiceError
 from farvoice.features.cepstra import CepstraOptions
+from farvoice.native.compiled import kernel
 from farvoice.options import Options, option
 
 

@@ -1,1 +1,1 @@
-"""Data directories, tables, audio, models and trials, in Kaldi's formats."""
+"""Kaldi's formats: data directories, archives, models, lexicons, trials and scores."""

@@ -1,1 +1,1 @@
-"""Saved recognisers: enrol, identify, verify and listen."""
+"""The Python API over saved recognisers: enrol, identify, verify and listen."""

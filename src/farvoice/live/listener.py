@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farvoice.audio.samples import load
 from farvoice.live.answers import NOT_SPEECH, Identification
-from farvoice.live.endpoints import Endpointer, Stretch
 from farvoice.live.recogniser import Recogniser
-from farvoice.live.samples import load
 from farvoice.scoring.calibration import FALSE_ALARM
+from farvoice.vad.endpoints import Endpointer, Stretch
 
 _TURN_GAP = 1.5  # seconds of pause after which earlier speech is no longer evidence
 _TURN_SECONDS = 10.0  # of audio behind a decision

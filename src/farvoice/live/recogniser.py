@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from farvoice.acoustics.signals import Player
+from farvoice.audio.samples import Audio, Samples, label, load
 from farvoice.errors import FarvoiceError, naming
-from farvoice.features.voicing import sounds_like_speech
 from farvoice.live.answers import Identification, Scored, Verification
-from farvoice.live.gallery import Gallery
-from farvoice.live.impostors import MOST_SPEAKERS, fit_thresholds, impostor_scores
-from farvoice.live.samples import Audio, Samples, label, load
-from farvoice.live.store import ModelDir, check_name
 from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
+from farvoice.store.directory import ModelDir, check_name
+from farvoice.systems.gallery import Gallery
+from farvoice.systems.impostors import MOST_SPEAKERS, fit_thresholds, impostor_scores
+from farvoice.vad.voicing import sounds_like_speech
 
 _THRESHOLD_SECONDS = 90  # of other people's speech; less says too little about strangers
 IDENTIFY_SECONDS, VERIFY_SECONDS, ENROLL_SECONDS, CALIBRATE_SECONDS = 0.5, 1.0, 3.0, 10.0  # the least speech for each

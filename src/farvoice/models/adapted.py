@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farvoice import simd
 from farvoice.errors import FarvoiceError
 from farvoice.models import kernels
 from farvoice.models.gmm import Gmm
+from farvoice.native import simd
 
 _PAIRS_PER_GAUSSIAN = 32  # multiplied at once, on average: fewer waste the product, and more the cache
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from farvoice.compiled import kernel
 from farvoice.models.gmm import Gmm, Stats
+from farvoice.native.compiled import kernel
 
 _UNSEEN = 1e-3  # a Gaussian with less occupancy keeps its parameters
 _MIN_WEIGHT = 1e-8

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from farvoice import simd
 from farvoice.errors import FarvoiceError
 from farvoice.models import kernels
+from farvoice.native import simd
 
 MAX_GAUSSIANS = 16384
 BEAM = 7.0

@@ -7,9 +7,9 @@ cache. Where every result is wanted, `Gmm.evaluate` does use BLAS.
 
 import numpy as np
 
-from farvoice import simd
-from farvoice.compiled import inlined, kernel
-from farvoice.simd import LANES, TILE, Vector, load, load_some, splat, store
+from farvoice.native import simd
+from farvoice.native.compiled import inlined, kernel
+from farvoice.native.simd import LANES, TILE, Vector, load, load_some, splat, store
 
 F = np.float32
 _ROWS = 6  # multiplied at once

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farvoice.compiled import inlined, kernel
+from farvoice.native.compiled import inlined, kernel
 
 BEAM = 1e-100  # forward probabilities this far below the frame's total are dropped
 MAX_ACTIVE = 4096  # nodes kept for one frame, so that memory is linear in time however long the transcript is

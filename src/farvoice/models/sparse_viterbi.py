@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from farvoice.compiled import kernel
 from farvoice.models.lattice import Graph
+from farvoice.native.compiled import kernel
 
 _DEAD = np.float32(-1e30)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from farvoice.errors import some
-from farvoice.kaldi.notes import read_notes
+from farvoice.jobs.notes import read_notes
 from farvoice.options import flag
 from farvoice.report.tables import Table
 

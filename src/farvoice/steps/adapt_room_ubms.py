@@ -5,10 +5,10 @@ from pathlib import Path
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.dubm import read_dubm, write_dubm
 from farvoice.models.gmm import BEAM
-from farvoice.steps.common.conditions import write_index
-from farvoice.steps.common.feature_dirs import FeatureDir, costs, inputs_of
-from farvoice.steps.common.statistics import View, accumulate_job, total
 from farvoice.systems.multiroom import MapOptions
+from farvoice.training.statistics import View, accumulate_job, total
+from farvoice.workdir.conditions import write_index
+from farvoice.workdir.feature_dirs import FeatureDir, costs, inputs_of
 
 
 def run(runner: Runner, ubm: Path, data: Path, out: Path, adaptation: MapOptions) -> None:

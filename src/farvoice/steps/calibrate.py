@@ -11,17 +11,16 @@ import numpy as np
 
 from farvoice import records
 from farvoice.acoustics.degrade import Degradation
+from farvoice.jobs.notes import write_notes
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.audio import read_utterances
 from farvoice.kaldi.datadir import Utterance, by_speaker
-from farvoice.kaldi.notes import write_notes
-from farvoice.live.gallery import Gallery
-from farvoice.live.impostors import LENGTHS, MOST_SPEAKERS, ImpostorScores, fit_thresholds, impostor_scores
-from farvoice.live.store import CALIBRATION, PRIVATE, ModelDir
+from farvoice.kaldi.utterances import read_utterances
 from farvoice.options import Options, option
-from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, sample_speech
-from farvoice.steps.common.models import read_speaker_list
-from farvoice.steps.common.settings import SeedOptions
+from farvoice.settings import SeedOptions
+from farvoice.store.directory import CALIBRATION, PRIVATE, ModelDir
+from farvoice.systems.impostors import LENGTHS, MOST_SPEAKERS, ImpostorScores, fit_thresholds, impostor_scores
+from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, sample_speech
+from farvoice.workdir.model_dirs import read_speaker_list
 
 _CHANNELS = Degradation(), Degradation(room=1.0, colour=2.0)
 
@@ -38,7 +37,7 @@ class ImpostorOptions(Options):
 def impostor_job(
     people: list[tuple[int, list[Utterance]]], model: Path, speakers: list[str], most: int, seed: int
 ) -> list[list[ImpostorScores]]:
-    gallery = Gallery.on_disk(ModelDir(model), speakers)
+    gallery = ModelDir(model).gallery(speakers)
     front_end = gallery.model.heard_by()
     trials: list[list[ImpostorScores]] = [[] for _ in _CHANNELS]
     for number, utterances in people:

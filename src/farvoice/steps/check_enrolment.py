@@ -4,11 +4,11 @@ from pathlib import Path
 from statistics import median_high
 
 from farvoice.errors import FarvoiceError
-from farvoice.features.vad import VadOptions
 from farvoice.kaldi.datadir import by_speaker, read_data_dir
-from farvoice.live.store import check_name
-from farvoice.steps.common.settings import STREAM_SETTINGS, Settings, read_streams
+from farvoice.settings import STREAM_SETTINGS, Settings, read_streams
+from farvoice.store.directory import check_name
 from farvoice.systems.frontend import FrontEnd
+from farvoice.vad.energy import VadOptions
 
 SETTINGS = STREAM_SETTINGS
 

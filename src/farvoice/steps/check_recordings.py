@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from farvoice.errors import FarvoiceError
-from farvoice.kaldi.audio import describe
-from farvoice.steps.common.area_layout import read_layout
-from farvoice.steps.common.audio_dirs import read_audio_dir
+from farvoice.kaldi.utterances import describe
+from farvoice.workdir.area_layout import read_layout
+from farvoice.workdir.audio_dirs import read_audio_dir
 
 
 def run(areas: Path, *data: Path) -> None:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from farvoice.corpora.trial_list import TrialOptions, trials_by_test
 from farvoice.errors import FarvoiceError
 from farvoice.kaldi.datadir import decision_groups, read_data_dir
-from farvoice.steps.common.settings import DecisionOptions
-from farvoice.steps.common.trial_list import TrialOptions, trials_by_test
+from farvoice.settings import DecisionOptions
 
 
 def run(enroll: Path, *tests: Path, listed: TrialOptions, decisions: DecisionOptions) -> None:

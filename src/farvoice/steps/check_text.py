@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from farvoice.kaldi.datadir import read_data_dir
-from farvoice.steps.common.settings import LexiconOptions
-from farvoice.steps.common.transcripts import transcribe
+from farvoice.settings import LexiconOptions
+from farvoice.training.transcripts import transcribe
 
 
 def run(data: Path, words: LexiconOptions) -> None:

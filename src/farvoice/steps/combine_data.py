@@ -5,7 +5,7 @@ from pathlib import Path
 
 from farvoice.errors import FarvoiceError
 from farvoice.kaldi.datadir import read_data_dir
-from farvoice.steps.common.new_data_dir import publish
+from farvoice.workdir.new_data_dir import publish
 
 
 def run(out: Path, *sources: Path) -> None:

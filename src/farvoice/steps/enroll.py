@@ -6,12 +6,12 @@ from pathlib import Path
 
 from farvoice.errors import FarvoiceError, naming, some
 from farvoice.files import write_lines
+from farvoice.jobs.notes import UPSAMPLED, Note, read_notes, write_notes
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import Utterance, by_speaker
-from farvoice.kaldi.notes import UPSAMPLED, Note, read_notes, write_notes
-from farvoice.live.store import ModelDir
-from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
-from farvoice.steps.common.models import SPEAKER_LIST, check_front_end
+from farvoice.store.directory import ModelDir
+from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
+from farvoice.workdir.model_dirs import SPEAKER_LIST, check_front_end
 
 _NOT_ENROLLED = "not enrolled: no speech"
 

@@ -21,17 +21,17 @@ from farvoice.files import write_lines
 from farvoice.jobs.outputs import Output, digest
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.ark import writing_ark
-from farvoice.kaldi.audio import read_utterances
 from farvoice.kaldi.datadir import Utterance
+from farvoice.kaldi.utterances import read_utterances
 from farvoice.options import Options, option
-from farvoice.steps.common.area_layout import from_array, read_layout, with_layout
-from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, sample_speech
-from farvoice.steps.common.conditions import read_conditions
-from farvoice.steps.common.feature_dirs import FeatureDir, costs
-from farvoice.steps.common.statistics import View, pooled_gaussian
 from farvoice.systems.areas import Offsets
 from farvoice.systems.array import AreaListener, Array
 from farvoice.systems.frontend import FrontEnd
+from farvoice.training.statistics import View, pooled_gaussian
+from farvoice.workdir.area_layout import from_array, read_layout, with_layout
+from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, sample_speech
+from farvoice.workdir.conditions import read_conditions
+from farvoice.workdir.feature_dirs import FeatureDir, costs
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.report.evaluation import Evaluation, MeasureOptions
 from farvoice.report.labels import label_scores
 from farvoice.report.tables import estimate_fields
-from farvoice.steps.common.settings import SeedOptions, ThresholdOptions
+from farvoice.settings import SeedOptions, ThresholdOptions
 
 
 def run(

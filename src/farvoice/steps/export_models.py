@@ -13,12 +13,12 @@ from pathlib import Path
 
 from farvoice import records
 from farvoice.errors import FarvoiceError
+from farvoice.jobs.notes import write_notes
 from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.notes import write_notes
-from farvoice.live.store import CALIBRATION, IN_USE, PRIVATE, ModelDir
-from farvoice.steps.common.conditions import ASIS
-from farvoice.steps.common.models import at_site
+from farvoice.store.directory import CALIBRATION, IN_USE, PRIVATE, ModelDir
+from farvoice.workdir.conditions import ASIS
+from farvoice.workdir.model_dirs import at_site
 
 
 def _share(source: Path, target: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import by_speaker, read_data_dir, write_data_dir
-from farvoice.steps.common.settings import DecisionOptions
+from farvoice.settings import DecisionOptions
 
 _MOST_DECISIONS = 10  # for each speaker
 

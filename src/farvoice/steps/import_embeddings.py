@@ -12,14 +12,14 @@ import numpy as np
 
 from farvoice import records
 from farvoice.errors import FarvoiceError
+from farvoice.jobs.notes import write_notes
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.ark import split_location
 from farvoice.kaldi.datadir import Utterance, read_keyed, write_data_dir
-from farvoice.kaldi.notes import write_notes
-from farvoice.steps.common.conditions import ASIS, INDEX, write_index
-from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader
-from farvoice.steps.common.models import commit_model
 from farvoice.systems.cosine import Cosine
+from farvoice.workdir.conditions import ASIS, INDEX, write_index
+from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader
+from farvoice.workdir.model_dirs import commit_model
 
 
 def _import(runner: Runner, script: Path, like: FeatureDir, out: Path) -> None:

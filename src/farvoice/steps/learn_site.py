@@ -5,9 +5,9 @@ from pathlib import Path
 from farvoice import records
 from farvoice.errors import FarvoiceError
 from farvoice.jobs.runner import Runner
-from farvoice.live.store import ModelDir
-from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, inputs_of
+from farvoice.store.directory import ModelDir
 from farvoice.systems.robust import Robust
+from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader, inputs_of
 
 
 def site_job(directories: list[FeatureDir], model: Path, out: Path) -> None:

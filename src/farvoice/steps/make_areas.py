@@ -16,8 +16,9 @@ from farvoice.corpora.recordings import read_recordings
 from farvoice.errors import FarvoiceError, naming
 from farvoice.jobs.outputs import digest
 from farvoice.jobs.runner import Runner
-from farvoice.steps.common import conditions
-from farvoice.steps.common.area_layout import (
+from farvoice.settings import STREAM_SETTINGS, SeedOptions, Settings, read_streams
+from farvoice.workdir import conditions
+from farvoice.workdir.area_layout import (
     LAYOUT_FILE,
     OFFGRID,
     AreaOptions,
@@ -25,8 +26,7 @@ from farvoice.steps.common.area_layout import (
     read_mics,
     read_positions,
 )
-from farvoice.steps.common.conditions import ASIS, NoiseOptions, SimulationOptions
-from farvoice.steps.common.settings import STREAM_SETTINGS, SeedOptions, Settings, read_streams
+from farvoice.workdir.conditions import ASIS, NoiseOptions, SimulationOptions
 
 SETTINGS = STREAM_SETTINGS  # rooms are simulated at the front end's rate
 

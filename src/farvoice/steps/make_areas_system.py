@@ -17,13 +17,13 @@ from farvoice.kaldi.dubm import read_dubm
 from farvoice.models.hmm import HmmSet
 from farvoice.options import Options, option
 from farvoice.scoring.alpha import AlphaSweep
-from farvoice.steps.common.feature_dirs import FeatureDir
-from farvoice.steps.common.hmm_training import HMM_FILE
-from farvoice.steps.common.models import commit_model, enrolment_digest
 from farvoice.systems.areas import METHODS, Areas, Offsets
 from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.hybrid import SpeakerGmmOptions
 from farvoice.systems.syllables import SyllableModels, SyllableSpeakerOptions
+from farvoice.training.hmm import HMM_FILE
+from farvoice.workdir.feature_dirs import FeatureDir
+from farvoice.workdir.model_dirs import commit_model, enrolment_digest
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,13 @@ from farvoice import records
 from farvoice.acoustics.signals import Condition, Player, Source, resample
 from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.audio import read_utterances
 from farvoice.kaldi.datadir import Utterance, decision_groups
-from farvoice.steps.common.audio_dirs import read_audio_dir
-from farvoice.steps.common.feature_dirs import FeatureDir, costs
-from farvoice.steps.common.feature_writer import (
+from farvoice.kaldi.utterances import read_utterances
+from farvoice.settings import DecisionOptions
+from farvoice.systems.frontend import FrontEnd
+from farvoice.workdir.audio_dirs import read_audio_dir
+from farvoice.workdir.feature_dirs import FeatureDir, costs
+from farvoice.workdir.feature_writer import (
     Destination,
     Entries,
     FeatureWriter,
@@ -27,8 +29,6 @@ from farvoice.steps.common.feature_writer import (
     write_conditions_index,
     write_features,
 )
-from farvoice.steps.common.settings import DecisionOptions
-from farvoice.systems.frontend import FrontEnd
 
 Turn = tuple[int, list[Utterance]]  # a decision's number, and its utterances
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from farvoice.acoustics.signals import Condition
 from farvoice.jobs.runner import Runner
-from farvoice.steps.common.conditions import write_conditions
-from farvoice.steps.common.settings import SeedOptions
+from farvoice.settings import SeedOptions
 from farvoice.systems.robust import ENROLMENT
+from farvoice.workdir.conditions import write_conditions
 
 
 def run(runner: Runner, out: Path, random: SeedOptions) -> None:

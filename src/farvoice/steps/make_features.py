@@ -17,26 +17,13 @@ from pathlib import Path
 from farvoice import records
 from farvoice.acoustics.signals import Condition, Player, Source
 from farvoice.errors import FarvoiceError, naming
-from farvoice.features.vad import VadOptions
 from farvoice.jobs.outputs import digest
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.audio import describe, read_utterances
 from farvoice.kaldi.datadir import Utterance
+from farvoice.kaldi.utterances import describe, read_utterances
 from farvoice.models.hmm import HmmSet
 from farvoice.options import Options, build, option
-from farvoice.steps.common.area_layout import from_array, read_layout, with_layout
-from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, split_audio, with_turns
-from farvoice.steps.common.conditions import ASIS, read_conditions, read_index
-from farvoice.steps.common.feature_dirs import FeatureDir
-from farvoice.steps.common.feature_writer import (
-    Destination,
-    Entries,
-    FeatureWriter,
-    write_conditions_index,
-    write_features,
-)
-from farvoice.steps.common.hmm_training import HMM_FILE
-from farvoice.steps.common.settings import (
+from farvoice.settings import (
     STREAM_SETTINGS,
     DecisionOptions,
     FrontEndOptions,
@@ -45,7 +32,20 @@ from farvoice.steps.common.settings import (
     read_streams,
 )
 from farvoice.systems.frontend import SOMEWHERE, FrontEnd, HmmVad
-from farvoice.systems.segmenter import Segmenter
+from farvoice.training.hmm import HMM_FILE
+from farvoice.vad.energy import VadOptions
+from farvoice.vad.hmm import Segmenter
+from farvoice.workdir.area_layout import from_array, read_layout, with_layout
+from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, split_audio, with_turns
+from farvoice.workdir.conditions import ASIS, read_conditions, read_index
+from farvoice.workdir.feature_dirs import FeatureDir
+from farvoice.workdir.feature_writer import (
+    Destination,
+    Entries,
+    FeatureWriter,
+    write_conditions_index,
+    write_features,
+)
 
 SETTINGS = STREAM_SETTINGS
 _BATCH_SAMPLES = 150_000

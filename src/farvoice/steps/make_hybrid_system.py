@@ -10,12 +10,12 @@ from farvoice import records
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.dubm import read_dubm
 from farvoice.models.hmm import HmmSet
-from farvoice.steps.common.feature_dirs import FeatureDir
-from farvoice.steps.common.hmm_training import HMM_FILE
-from farvoice.steps.common.models import commit_model, enrolment_digest
 from farvoice.systems.frontend import frame_seconds
 from farvoice.systems.hybrid import Hybrid, SpeakerGmmOptions
-from farvoice.systems.segmenter import Segmenter
+from farvoice.training.hmm import HMM_FILE
+from farvoice.vad.hmm import Segmenter
+from farvoice.workdir.feature_dirs import FeatureDir
+from farvoice.workdir.model_dirs import commit_model, enrolment_digest
 
 
 def run(

@@ -18,9 +18,9 @@ from farvoice.report.page import Page, section
 from farvoice.report.results import TITLES, Results
 from farvoice.report.tables import Table, delimited
 from farvoice.scoring.alpha import AlphaSweep
-from farvoice.steps.common.area_layout import LAYOUT_FILE, read_layout
-from farvoice.steps.common.conditions import INDEX, read_conditions
-from farvoice.steps.common.settings import SeedOptions, ThresholdOptions
+from farvoice.settings import SeedOptions, ThresholdOptions
+from farvoice.workdir.area_layout import LAYOUT_FILE, read_layout
+from farvoice.workdir.conditions import INDEX, read_conditions
 
 
 def evaluate_job(directories: list[Path], p_target: float, false_accept: float, seed: int) -> list[Cell]:

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from farvoice.acoustics.signals import Condition
+from farvoice.corpora.room_table import RoomTableOptions, read_rooms
 from farvoice.jobs.runner import Runner
-from farvoice.steps.common import conditions
-from farvoice.steps.common.conditions import ASIS, NoiseOptions, SimulationOptions
-from farvoice.steps.common.room_table import RoomTableOptions, read_rooms
-from farvoice.steps.common.settings import STREAM_SETTINGS, SeedOptions, Settings, read_streams
+from farvoice.settings import STREAM_SETTINGS, SeedOptions, Settings, read_streams
+from farvoice.workdir import conditions
+from farvoice.workdir.conditions import ASIS, NoiseOptions, SimulationOptions
 
 SETTINGS = STREAM_SETTINGS  # rooms are simulated at the front end's rate
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from farvoice.audio.files import write_audio
 from farvoice.corpora import toy
 from farvoice.corpora.recordings import file_utterance
 from farvoice.files import write_lines
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.audio import write_audio
 from farvoice.kaldi.datadir import write_data_dir
-from farvoice.steps.common.settings import SeedOptions
+from farvoice.settings import SeedOptions
 
 
 def speak_job(prompts: list[toy.Prompt], directory: Path, seed: int) -> None:

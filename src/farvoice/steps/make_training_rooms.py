@@ -8,13 +8,13 @@ from pathlib import Path
 
 from farvoice.acoustics.rooms import Room, training_rooms
 from farvoice.acoustics.signals import Condition
+from farvoice.corpora.room_table import RoomTableOptions, read_rooms, room_rng
 from farvoice.errors import FarvoiceError, naming
 from farvoice.jobs.runner import Runner
 from farvoice.options import Options, option
-from farvoice.steps.common import conditions
-from farvoice.steps.common.conditions import ASIS, SimulationOptions
-from farvoice.steps.common.room_table import RoomTableOptions, read_rooms, room_rng
-from farvoice.steps.common.settings import STREAM_SETTINGS, SeedOptions, Settings, read_streams
+from farvoice.settings import STREAM_SETTINGS, SeedOptions, Settings, read_streams
+from farvoice.workdir import conditions
+from farvoice.workdir.conditions import ASIS, SimulationOptions
 
 SETTINGS = STREAM_SETTINGS  # rooms are simulated at the front end's rate
 

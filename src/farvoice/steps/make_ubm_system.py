@@ -7,9 +7,9 @@ from pathlib import Path
 
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.dubm import read_dubm
-from farvoice.steps.common.feature_dirs import FeatureDir
-from farvoice.steps.common.models import commit_model, enrolment_digest
 from farvoice.systems.multiroom import MapOptions, MultiRoom, UbmScoreOptions
+from farvoice.workdir.feature_dirs import FeatureDir
+from farvoice.workdir.model_dirs import commit_model, enrolment_digest
 
 
 def run(

@@ -6,7 +6,7 @@ The train speakers are the background, and the dev and test speakers are the tar
 from pathlib import Path
 
 from farvoice.corpora import layouts
-from farvoice.steps.common.new_data_dir import publish_sets
+from farvoice.workdir.new_data_dir import publish_sets
 
 
 def run(root: Path, out: Path, protocol: layouts.ProtocolOptions) -> None:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from farvoice.corpora.recordings import read_recordings
 from farvoice.errors import FarvoiceError, naming
+from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.outputs import digest
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.audio import measure_utterances
 from farvoice.kaldi.datadir import Utterance, format_data_dir, write_data_dir
-from farvoice.kaldi.notes import Note, write_notes
-from farvoice.steps.common.audio_dirs import audio_digest, split_audio
+from farvoice.kaldi.utterances import measure_utterances
+from farvoice.workdir.audio_dirs import audio_digest, split_audio
 
 _KEPT = ("wav.scp", "text", "utt2area", "utt2room", "spk2gender")  # the rest describes another toolkit's features
 

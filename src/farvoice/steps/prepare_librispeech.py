@@ -6,7 +6,7 @@ The train-* parts are the background and the other parts the targets, tested on 
 from pathlib import Path
 
 from farvoice.corpora import layouts
-from farvoice.steps.common.new_data_dir import publish_sets
+from farvoice.workdir.new_data_dir import publish_sets
 
 
 def run(root: Path, out: Path, protocol: layouts.ProtocolOptions) -> None:

@@ -8,7 +8,7 @@ Paper 2's protocol: eight sentences enrol and two test. Run with --group 2, so t
 from pathlib import Path
 
 from farvoice.corpora import layouts
-from farvoice.steps.common.new_data_dir import publish_sets
+from farvoice.workdir.new_data_dir import publish_sets
 
 
 def run(root: Path, out: Path, *, targets: int = 100) -> None:

@@ -8,7 +8,7 @@ TRIALS is a published list such as veri_test2.txt; give the same file to run.sh 
 from pathlib import Path
 
 from farvoice.corpora import layouts
-from farvoice.steps.common.new_data_dir import publish_sets
+from farvoice.workdir.new_data_dir import publish_sets
 
 
 def run(root: Path, trials: Path, out: Path, *, background_utts: int = 20) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import write_data_dir
-from farvoice.steps.common.audio_dirs import read_audio_dir, sample_speech
+from farvoice.workdir.audio_dirs import read_audio_dir, sample_speech
 
 
 def run(runner: Runner, data: Path, seconds: float, out: Path) -> None:

@@ -14,18 +14,17 @@ from pathlib import Path
 import numpy as np
 
 from farvoice import records
+from farvoice.corpora.trial_list import TrialOptions, trials_by_test
+from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import Utterance, decision_groups
-from farvoice.kaldi.notes import Note, write_notes
-from farvoice.live.gallery import Gallery
-from farvoice.live.store import CALIBRATION, ModelDir, read_calibration
 from farvoice.report.score_dirs import UNKNOWN, About
-from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
-from farvoice.steps.common.models import at_site, check_front_end, read_speaker_list
-from farvoice.steps.common.score_files import Decision, Pieces, ScoreFormat, join_pieces
-from farvoice.steps.common.settings import DecisionOptions, OpenSetOptions
-from farvoice.steps.common.trial_list import TrialOptions, trials_by_test
+from farvoice.settings import DecisionOptions, OpenSetOptions
+from farvoice.store.directory import CALIBRATION, ModelDir, read_calibration
 from farvoice.systems.frontend import SOMEWHERE, FrontEnd, Speech
+from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
+from farvoice.workdir.model_dirs import at_site, check_front_end, read_speaker_list
+from farvoice.workdir.score_files import Decision, Pieces, ScoreFormat, join_pieces
 
 _BATCH_FRAMES = 30_000
 _SPARSE = 0.1  # a test that meets fewer of the speakers than this is scored alone, against just those
@@ -56,7 +55,7 @@ def score_job(
 ) -> tuple[Pieces, list[tuple[str, Note]]]:
     """The job's pieces of the score directories, and its notes with the condition of each."""
     store, read, pieces, notes = ModelDir(model), SpeechReader(), Pieces(scratch, {}), []
-    gallery = Gallery.on_disk(store, form.speakers)
+    gallery = store.gallery(form.speakers)
     for batch in _batches(decisions, len(form.speakers)):
         condition, tests = batch[0].condition, [list(map(read, decision.utterances)) for decision in batch]
         gallery.model = at_site(store.model, site, condition)

@@ -11,18 +11,18 @@ from pathlib import Path
 import numpy as np
 
 from farvoice import records
-from farvoice.features.vad import stretches
+from farvoice.jobs.notes import write_notes
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import Utterance, write_data_dir
-from farvoice.kaldi.notes import write_notes
 from farvoice.models.hmm import HmmSet
-from farvoice.steps.common.audio_dirs import read_audio_dir
-from farvoice.steps.common.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
-from farvoice.steps.common.feature_writer import Destination, Entries, FeatureWriter
-from farvoice.steps.common.hmm_training import HMM_FILE
-from farvoice.steps.common.models import check_front_end
 from farvoice.systems.frontend import frame_seconds
-from farvoice.systems.segmenter import Segmenter
+from farvoice.training.hmm import HMM_FILE
+from farvoice.vad.energy import stretches
+from farvoice.vad.hmm import Segmenter
+from farvoice.workdir.audio_dirs import read_audio_dir
+from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
+from farvoice.workdir.feature_writer import Destination, Entries, FeatureWriter
+from farvoice.workdir.model_dirs import check_front_end
 
 
 def segment_job(

@@ -9,7 +9,7 @@ import numpy as np
 
 from farvoice.errors import FarvoiceError
 from farvoice.kaldi.datadir import by_speaker, read_data_dir
-from farvoice.steps.common.new_data_dir import publish
+from farvoice.workdir.new_data_dir import publish
 
 
 def run(data: Path, count: int, *, per_utt: bool = False) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from farvoice.errors import FarvoiceError
 from farvoice.files import read_lines
 from farvoice.kaldi.datadir import by_speaker, read_data_dir
-from farvoice.steps.common.new_data_dir import publish
+from farvoice.workdir.new_data_dir import publish
 
 
 def _listed(path: Path, known: set[str]) -> set[str]:

@@ -12,7 +12,7 @@ from farvoice.acoustics.layout import condition_name
 from farvoice.jobs.runner import Runner
 from farvoice.report.labels import label_scores
 from farvoice.scoring.alpha import AlphaSweep, errors_by_alpha
-from farvoice.steps.common.area_layout import read_layout
+from farvoice.workdir.area_layout import read_layout
 
 
 def sweep_job(areas: list[tuple[str, list[Path]]]) -> dict[str, np.ndarray]:

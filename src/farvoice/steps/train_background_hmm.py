@@ -17,10 +17,10 @@ from farvoice.models.estimate import ml_update, relative_floor
 from farvoice.models.grammar import ANY, PAUSE, flat_start
 from farvoice.models.hmm import HmmSet, parse_topology
 from farvoice.options import Options, option
-from farvoice.steps.common.feature_dirs import FeatureDir, costs, inputs_of
-from farvoice.steps.common.hmm_training import HMM_FILE, TOKENS, HmmTrainer
-from farvoice.steps.common.settings import LexiconOptions
-from farvoice.steps.common.statistics import View, pooled_gaussian
+from farvoice.settings import LexiconOptions
+from farvoice.training.hmm import HMM_FILE, TOKENS, HmmTrainer
+from farvoice.training.statistics import View, pooled_gaussian
+from farvoice.workdir.feature_dirs import FeatureDir, costs, inputs_of
 
 CHARACTER = "<character>"
 

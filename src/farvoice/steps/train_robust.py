@@ -14,24 +14,24 @@ from typing import Any
 import numpy as np
 
 from farvoice import records
+from farvoice.embeddings.log_covariance import Embedder
 from farvoice.errors import FarvoiceError
+from farvoice.jobs.notes import write_notes
 from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.audio import read_utterances
 from farvoice.kaldi.datadir import Utterance, by_speaker
-from farvoice.kaldi.notes import write_notes
-from farvoice.live.store import CALIBRATION, PRIVATE
-from farvoice.models.embedding import Embedder
-from farvoice.models.nuisance import Nuisance
+from farvoice.kaldi.utterances import read_utterances
 from farvoice.options import Options, option
 from farvoice.scoring.calibration import Calibration
-from farvoice.steps.common.audio_dirs import audio_digest, read_audio_dir, sample_speech
-from farvoice.steps.common.feature_dirs import FeatureDir, costs
-from farvoice.steps.common.models import commit_model, enrolment_digest
-from farvoice.steps.common.settings import SeedOptions
+from farvoice.scoring.nuisance import Nuisance
+from farvoice.settings import SeedOptions
+from farvoice.store.directory import CALIBRATION, PRIVATE
 from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.robust import PIECE_SECONDS, BackEnd, Encoder, Robust, cut_and_join
 from farvoice.systems.robust_training import COPIES, FOLDS, LEAST_SPEAKERS, Background, fit_nuisance, folds_of
+from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, sample_speech
+from farvoice.workdir.feature_dirs import FeatureDir, costs
+from farvoice.workdir.model_dirs import commit_model, enrolment_digest
 
 Person = tuple[int, list[Utterance]]
 _EMBEDDER_SECONDS = 1500

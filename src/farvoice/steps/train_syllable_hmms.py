@@ -13,12 +13,12 @@ from farvoice.models.estimate import ml_update, relative_floor, shrink
 from farvoice.models.gmm import Gmm, Stats
 from farvoice.models.grammar import flat_start
 from farvoice.options import Options, option
-from farvoice.steps.common.feature_dirs import FeatureDir, costs, inputs_of, stream_columns
-from farvoice.steps.common.hmm_training import HmmTrainer
-from farvoice.steps.common.settings import LexiconOptions
-from farvoice.steps.common.statistics import View, pooled_gaussian
-from farvoice.steps.common.transcripts import transcribe, units_of
+from farvoice.settings import LexiconOptions
 from farvoice.systems.areas import Offsets
+from farvoice.training.hmm import HmmTrainer
+from farvoice.training.statistics import View, pooled_gaussian
+from farvoice.training.transcripts import transcribe, units_of
+from farvoice.workdir.feature_dirs import FeatureDir, costs, inputs_of, stream_columns
 
 
 @dataclass(frozen=True)

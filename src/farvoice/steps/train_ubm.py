@@ -18,9 +18,9 @@ from farvoice.kaldi.dubm import read_dubm, write_dubm
 from farvoice.models.estimate import ml_update, relative_floor, split
 from farvoice.models.gmm import BEAM, MAX_GAUSSIANS
 from farvoice.options import Options, option
-from farvoice.steps.common.feature_dirs import FeatureDir, all_utterances, costs, inputs_of, stream_columns
-from farvoice.steps.common.settings import SeedOptions
-from farvoice.steps.common.statistics import View, accumulate_job, pooled_gaussian, total
+from farvoice.settings import SeedOptions
+from farvoice.training.statistics import View, accumulate_job, pooled_gaussian, total
+from farvoice.workdir.feature_dirs import FeatureDir, all_utterances, costs, inputs_of, stream_columns
 
 _LEAST_UTTERANCES = 60
 

@@ -7,8 +7,8 @@ Commands in its wav.scp are run.
 
 from pathlib import Path
 
-from farvoice.kaldi.audio import read_utterances
 from farvoice.kaldi.datadir import by_speaker, read_data_dir
+from farvoice.kaldi.utterances import read_utterances
 
 
 def run(data: Path, *, contents: bool = True) -> None:
@@ -17,7 +17,7 @@ def run(data: Path, *, contents: bool = True) -> None:
         for _ in read_utterances(utterances):
             pass
     if contents and "feats.scp" in utterances[0].tables:
-        from farvoice.steps.common.feature_dirs import SpeechReader  # loads numba, which audio alone does not need
+        from farvoice.workdir.feature_dirs import SpeechReader  # loads numba, which audio alone does not need
 
         for _ in map(SpeechReader(), utterances):
             pass

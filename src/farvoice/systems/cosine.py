@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.errors import FarvoiceError
-from farvoice.models.nuisance import unit_length
+from farvoice.scoring.nuisance import unit_length
 from farvoice.systems.base import Frames, System, Test, Voice
 from farvoice.systems.frontend import Speech
 

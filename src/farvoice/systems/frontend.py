@@ -9,9 +9,9 @@ from farvoice.acoustics.signals import Player, Source, resample
 from farvoice.errors import FarvoiceError
 from farvoice.features.cepstra import cepstra
 from farvoice.features.stream import Stream
-from farvoice.features.vad import SILENT, VadOptions, energy_vad
 from farvoice.systems.array import Array
-from farvoice.systems.segmenter import Segmenter
+from farvoice.vad.energy import SILENT, VadOptions, energy_vad
+from farvoice.vad.hmm import Segmenter
 
 SOMEWHERE = "?"
 

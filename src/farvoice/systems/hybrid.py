@@ -10,7 +10,7 @@ from farvoice.models.gmm import MAX_GAUSSIANS, Gmm
 from farvoice.options import Options, option
 from farvoice.systems.base import Frames, System, Test, Voice, store_gmm, stored_gmms
 from farvoice.systems.frontend import Speech
-from farvoice.systems.segmenter import Segmenter
+from farvoice.vad.hmm import Segmenter
 
 _FRAMES_PER_GAUSSIAN = 10
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from farvoice.acoustics.degrade import Degradation
-from farvoice.models.embedding import Embedder
-from farvoice.models.nuisance import Nuisance
+from farvoice.embeddings.log_covariance import Embedder
 from farvoice.scoring.cohort import Cohort, normalise
+from farvoice.scoring.nuisance import Nuisance
 from farvoice.systems.base import System, Test, Voice
 from farvoice.systems.frontend import Speech
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.acoustics.degrade import Degradation
-from farvoice.models.nuisance import Nuisance
 from farvoice.scoring.cohort import Cohort
+from farvoice.scoring.nuisance import Nuisance
 from farvoice.systems.robust import ENROLMENT_WEIGHTS, BackEnd, Embeddings
 
 # The first four stand for enrolment's conditions. Speech at another speed counts as another speaker's.

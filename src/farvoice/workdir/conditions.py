@@ -11,11 +11,11 @@ from farvoice.acoustics.decay import measure_rt60
 from farvoice.acoustics.images import METHODS
 from farvoice.acoustics.rooms import Room, simulate
 from farvoice.acoustics.signals import Condition, Position
+from farvoice.audio.files import read_audio, write_audio
 from farvoice.errors import FarvoiceError, naming
 from farvoice.files import read_lines, write_lines
 from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.audio import read_audio, write_audio
 from farvoice.options import Options, option
 
 INDEX = "conditions"

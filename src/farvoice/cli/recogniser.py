@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from farvoice.audio.pcm import ENCODINGS, PcmStream
 from farvoice.live.listener import listen
-from farvoice.live.pcm import ENCODINGS, PcmStream
 from farvoice.live.recogniser import Recogniser
 from farvoice.options import Parser
 from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM

@@ -8,8 +8,8 @@ from typing import IO, Any, BinaryIO
 
 import soundfile
 
+from farvoice.audio.sequential import Sequential
 from farvoice.errors import FarvoiceError
-from farvoice.kaldi.sequential import Sequential
 
 _FRAME = 576
 

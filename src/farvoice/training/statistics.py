@@ -15,9 +15,9 @@ from farvoice.jobs.runner import Parts, Runner
 from farvoice.kaldi.datadir import Utterance
 from farvoice.models.estimate import ml_update
 from farvoice.models.gmm import Gmm, Stats
-from farvoice.steps.common.feature_dirs import SpeechReader
 from farvoice.systems.areas import Offsets
 from farvoice.systems.frontend import Speech
+from farvoice.workdir.feature_dirs import SpeechReader
 
 Additive = TypeVar("Additive")
 

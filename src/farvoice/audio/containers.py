@@ -12,9 +12,9 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
+from farvoice.audio import mp3
+from farvoice.audio.sequential import Sequential
 from farvoice.errors import FarvoiceError
-from farvoice.kaldi import mp3
-from farvoice.kaldi.sequential import Sequential
 
 UNKNOWN_LENGTH = 0x7FFF0000  # programs that write WAV to a pipe claim this much or more, or 0
 _CUT_SHORT = re.compile(

@@ -10,13 +10,13 @@ import numpy as np
 from farvoice import records
 from farvoice.acoustics.layout import Layout
 from farvoice.acoustics.signals import Position
+from farvoice.audio.files import MAX_CHANNELS
 from farvoice.errors import FarvoiceError, naming
-from farvoice.kaldi.audio import MAX_CHANNELS
 from farvoice.kaldi.datadir import Utterance
-from farvoice.kaldi.tables import read_table, refuse_repeats
 from farvoice.options import Options, option
-from farvoice.steps.common.conditions import read_response
 from farvoice.systems.frontend import FrontEnd
+from farvoice.tables import read_table, refuse_repeats
+from farvoice.workdir.conditions import read_response
 
 LAYOUT_FILE = "layout.npz"
 OFFGRID = "offgrid"

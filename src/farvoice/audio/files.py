@@ -1,21 +1,17 @@
 """Audio in and out. Samples are float32, frames x channels, with full scale at 1."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
+from farvoice.audio.containers import open_container
 from farvoice.errors import FarvoiceError, naming
 from farvoice.files import replacing
-from farvoice.kaldi.containers import open_container
-from farvoice.kaldi.datadir import Utterance
-from farvoice.kaldi.wavscp import open_entry
 
-T = TypeVar("T")
 MAX_CHANNELS = 64
 MAX_SECONDS = 4 * 3600  # of one utterance; a recording with segments may be longer
 RATES = range(4_000, 384_001)
@@ -54,42 +50,6 @@ def read_audio(path: Path) -> tuple[np.ndarray, int]:
     """A whole file and its rate. The name is only ever a name."""
     with open(path, "rb") as file, naming(path), closing(Recording(file, str(path))) as recording:
         return recording.read(recording.span()), recording.rate
-
-
-def describe(utterance: Utterance) -> str:
-    return f"utterance {utterance.id} ({utterance.tables['wav.scp']})"
-
-
-def in_reading_order(utterances: Iterable[Utterance]) -> list[Utterance]:
-    return sorted(utterances, key=lambda utterance: (utterance.recording, utterance.start, utterance.id))
-
-
-def _visit(utterances: Iterable[Utterance], use: Callable[[Recording, range], T]) -> Iterator[tuple[Utterance, T, int]]:
-    """Each utterance in reading order, with what `use` makes of its recording and span, and its rate."""
-    recording, current = None, None
-    try:
-        for utterance in in_reading_order(utterances):
-            with naming(describe(utterance)):
-                if recording is None or utterance.recording != current:
-                    if recording:
-                        recording.close()
-                    entry, current = utterance.tables["wav.scp"], utterance.recording
-                    recording = Recording(open_entry(entry), entry)
-                found = use(recording, recording.span(utterance.start, utterance.end))
-            yield utterance, found, recording.rate
-    finally:
-        if recording:
-            recording.close()
-
-
-def read_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, np.ndarray, int]]:
-    """Each utterance in reading order, with its samples and rate."""
-    return _visit(utterances, Recording.read)
-
-
-def measure_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, tuple[int, int], int]]:
-    """The same, with only the shape of the samples."""
-    return _visit(utterances, lambda recording, span: (len(span), recording.channels))
 
 
 def write_audio(path: Path, samples: np.ndarray, rate: int, subtype: str = "PCM_16") -> None:

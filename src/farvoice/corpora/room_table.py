@@ -10,8 +10,8 @@ import numpy as np
 from farvoice.acoustics.rooms import Room, check_acoustics, place_at_random
 from farvoice.errors import FarvoiceError, naming
 from farvoice.files import parse_number
-from farvoice.kaldi.tables import Row, read_table, refuse_repeats
 from farvoice.options import Options, option
+from farvoice.tables import Row, read_table, refuse_repeats
 
 _OPTIONAL = ("file", "rt60", "width", "depth", "height", "coefficient", "materials", "corners", "source", "mic")
 _MAX_CORNERS = 100

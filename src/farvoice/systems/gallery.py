@@ -1,12 +1,11 @@
 """Scoring tests against enrolled speakers, a few speakers at a time."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from farvoice import simd
-from farvoice.live.store import ModelDir
 from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.systems.base import System, Test, Voice
 from farvoice.systems.frontend import frame_seconds
@@ -14,7 +13,6 @@ from farvoice.systems.model import Model
 
 _STACK_BYTES = 24 << 20  # speakers' models stacked at once
 _STACK_SPEAKERS = 64, 256  # a stack is padded to whole vectors, and so costs as much as a multiple of the first
-_JOB_BYTES = 64 << 20  # stacks that a job keeps between batches; it reads the rest again
 
 
 class Gallery:
@@ -25,13 +23,6 @@ class Gallery:
         self.model, self.speakers = model, list(speakers)
         self._sizes, self._read, self._memory = np.array(sizes, int), read, memory
         self._kept: dict[bytes, Any] = {}
-
-    @classmethod
-    def on_disk(cls, store: ModelDir, speakers: Sequence[str]) -> "Gallery":
-        """Memory does not grow with the number of speakers."""
-        files = list(map(store.voice_file, speakers))
-        sizes = [file.stat().st_size if file.exists() else 0 for file in files]
-        return cls(store.model, speakers, sizes, lambda at: store.read_voice(files[at]), _JOB_BYTES)
 
     @classmethod
     def of_voices(cls, model: Model, voices: Sequence[Voice]) -> "Gallery":
@@ -47,7 +38,7 @@ class Gallery:
             members = wanted[first : first + step]
             if (stack := self._kept.get(members.tobytes())) is None:
                 stack = self.model.system.stack(list(map(self._read, members)))
-                if (cost := size * simd.whole(len(members), least)) <= self._memory:
+                if (cost := size * math.ceil(len(members) / least) * least) <= self._memory:
                     self._kept[members.tobytes()] = stack
                     self._memory -= cost
             yield members, stack

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farvoice.live.gallery import Gallery
-from farvoice.live.samples import Samples
+from farvoice.audio.samples import Samples
 from farvoice.scoring.calibration import MIN_IMPOSTOR_TRIALS, Calibration
 from farvoice.scoring.metrics import NO_SPEECH
+from farvoice.systems.gallery import Gallery
 
 LENGTHS = (1.0, 2.5, 6.0)  # seconds of audio in a test
 MOST_SPEAKERS = 100  # enrolled speakers that the trials are against

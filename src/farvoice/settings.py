@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from farvoice.audio.files import MAX_CHANNELS
 from farvoice.errors import naming
 from farvoice.features.cepstra import CepstraOptions
 from farvoice.features.stream import Stream, StreamOptions
-from farvoice.kaldi.audio import MAX_CHANNELS
 from farvoice.options import Catalogue, Options, build, option
 from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
 

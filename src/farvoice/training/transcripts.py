@@ -6,7 +6,7 @@ from farvoice.errors import FarvoiceError, some
 from farvoice.kaldi.datadir import Utterance
 from farvoice.kaldi.lexicon import pronounce, read_lexicon
 from farvoice.models.grammar import PAUSE
-from farvoice.steps.common.hmm_training import TOKENS
+from farvoice.training.hmm import TOKENS
 
 _MAX_UNITS = 1500
 

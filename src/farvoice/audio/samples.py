@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from farvoice.audio.files import MAX_CHANNELS, RATES, read_audio
 from farvoice.errors import FarvoiceError
-from farvoice.kaldi.audio import MAX_CHANNELS, RATES, read_audio
 
 Audio = str | os.PathLike[str] | tuple[np.ndarray, int]  # samples are frames, or frames x channels
 Samples = tuple[np.ndarray, int]  # float32 (frames, channels), and the rate

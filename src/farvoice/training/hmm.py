@@ -8,15 +8,15 @@ import numpy as np
 from farvoice import records
 from farvoice.errors import FarvoiceError
 from farvoice.files import write_lines
+from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.runner import Parts, Runner
 from farvoice.kaldi.datadir import Utterance
-from farvoice.kaldi.notes import Note, write_notes
 from farvoice.models.estimate import split
 from farvoice.models.gmm import Gmm, Stats
 from farvoice.models.grammar import transcript_network
 from farvoice.models.hmm import HmmSet, HmmStats, Network
-from farvoice.steps.common.feature_dirs import SpeechReader
-from farvoice.steps.common.statistics import View
+from farvoice.training.statistics import View
+from farvoice.workdir.feature_dirs import SpeechReader
 
 HMM_FILE = "final.hmm.npz"
 TOKENS = "utt2tokens"  # the table that holds each utterance's transcript as grammar tokens

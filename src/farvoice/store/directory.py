@@ -11,7 +11,7 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +21,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.files import TEMPORARY_SUFFIX, locked, replacing
 from farvoice.scoring.calibration import Calibration
 from farvoice.systems.base import Voice
+from farvoice.systems.gallery import Gallery
 from farvoice.systems.model import Model
 
 FORMAT = 1
@@ -28,6 +29,7 @@ PRIVATE = 0o600
 CALIBRATION = "calibration.npz"
 IN_USE = "in-use"  # there once someone has enrolled, removed or calibrated: the recipe then leaves the directory alone
 _SITE = "site.npz"
+_JOB_BYTES = 64 << 20  # of speakers' models that a job keeps between batches; it reads the rest again
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,12 @@ class ModelDir:
             with contextlib.suppress(FileNotFoundError):  # removed by another process just now
                 voices.append(self.read_voice(file))
         return sorted(voices, key=lambda voice: voice.speaker)
+
+    def gallery(self, speakers: Sequence[str]) -> Gallery:
+        """Reads the speakers as they are needed, so that memory does not grow with their number."""
+        files = list(map(self.voice_file, speakers))
+        sizes = [file.stat().st_size if file.exists() else 0 for file in files]
+        return Gallery(self.model, speakers, sizes, lambda at: self.read_voice(files[at]), _JOB_BYTES)
 
     def write_voice(self, voice: Voice) -> None:
         (self.path / "speakers").mkdir(0o700, exist_ok=True)

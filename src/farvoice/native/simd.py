@@ -15,7 +15,7 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from farvoice.compiled import inlined, kernel
+from farvoice.native.compiled import inlined, kernel
 
 _STATED = vars(config)["CPU_FEATURES"]  # by NUMBA_CPU_FEATURES or NUMBA_CPU_NAME
 LANES = 16

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 import soundfile
 
+from farvoice.audio.containers import UNKNOWN_LENGTH
+from farvoice.audio.files import MAX_CHANNELS, RATES
 from farvoice.errors import FarvoiceError
-from farvoice.kaldi.audio import MAX_CHANNELS, RATES
-from farvoice.kaldi.containers import UNKNOWN_LENGTH
 
 ENCODINGS = {
     "s16le": "PCM_16",

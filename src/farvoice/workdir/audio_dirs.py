@@ -9,8 +9,8 @@ from pathlib import Path
 from farvoice.errors import FarvoiceError
 from farvoice.jobs.outputs import Output, status_digest
 from farvoice.jobs.runner import Parts, Runner
-from farvoice.kaldi.audio import in_reading_order
 from farvoice.kaldi.datadir import Utterance, by_speaker, decision_groups, read_data_dir
+from farvoice.kaldi.utterances import in_reading_order
 from farvoice.kaldi.wavscp import files_of
 
 _LONGEST_PIECE = 12.0  # seconds

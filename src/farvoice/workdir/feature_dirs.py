@@ -12,8 +12,8 @@ from farvoice.errors import FarvoiceError, naming
 from farvoice.jobs.outputs import read_stamp
 from farvoice.kaldi.ark import ArkReader, split_location
 from farvoice.kaldi.datadir import Utterance, read_data_dir
-from farvoice.steps.common.conditions import ASIS, INDEX, read_index
 from farvoice.systems.frontend import FrontEnd, Speech
+from farvoice.workdir.conditions import ASIS, INDEX, read_index
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from farvoice.jobs import GC_THRESHOLD, THREAD_VARIABLES
 COMMANDS = {
     "run": ("recipe.session", "run the recipe, as ./run.sh does"),
     "init": ("recipe.install", "write an editable copy of the recipe"),
-    "enroll": ("live.commands", "add a speaker to a saved recogniser"),
-    "remove": ("live.commands", "delete a speaker's voice data"),
-    "list": ("live.commands", "print the enrolled speakers"),
-    "identify": ("live.commands", "who speaks in these files?"),
-    "verify": ("live.commands", "is this the person that it claims to be?"),
-    "calibrate": ("live.commands", "learn a new room or area"),
-    "listen": ("live.commands", "name the talkers in audio from standard input, as they speak"),
+    "enroll": ("cli.recogniser", "add a speaker to a saved recogniser"),
+    "remove": ("cli.recogniser", "delete a speaker's voice data"),
+    "list": ("cli.recogniser", "print the enrolled speakers"),
+    "identify": ("cli.recogniser", "who speaks in these files?"),
+    "verify": ("cli.recogniser", "is this the person that it claims to be?"),
+    "calibrate": ("cli.recogniser", "learn a new room or area"),
+    "listen": ("cli.recogniser", "name the talkers in audio from standard input, as they speak"),
     "step": ("recipe.single", "run one step of the recipe, as the scripts in steps/, utils/ and local/ do"),
 }
 _ERROR = 2  # 1 is the answer "no" from verify

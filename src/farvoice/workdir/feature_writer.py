@@ -10,16 +10,16 @@ import numpy as np
 
 from farvoice import records
 from farvoice.acoustics.signals import Condition
-from farvoice.features.vad import stretches
+from farvoice.audio.files import write_audio
+from farvoice.jobs.notes import UPSAMPLED, Note, write_notes
 from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Parts, Runner
 from farvoice.kaldi.ark import writing_ark
-from farvoice.kaldi.audio import write_audio
 from farvoice.kaldi.datadir import Utterance, write_data_dir
-from farvoice.kaldi.notes import UPSAMPLED, Note, write_notes
 from farvoice.kaldi.wavscp import name_entry
-from farvoice.steps.common.conditions import write_index
 from farvoice.systems.frontend import FrontEnd, Speech
+from farvoice.vad.energy import stretches
+from farvoice.workdir.conditions import write_index
 
 Entries = dict[str, dict[str, str]]  # for each utterance, its new table values
 _CARRIED = ("text", "utt2area", "utt2room", "spk2gender")

@@ -10,11 +10,11 @@ from farvoice import records
 from farvoice.errors import FarvoiceError
 from farvoice.files import read_lines
 from farvoice.jobs.outputs import Output, digest
-from farvoice.live.store import ModelDir
-from farvoice.steps.common.feature_dirs import FeatureDir
+from farvoice.store.directory import ModelDir
 from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.model import AnySystem, Model
 from farvoice.systems.robust import Robust
+from farvoice.workdir.feature_dirs import FeatureDir
 
 SPEAKER_LIST = "speakers.txt"
 

@@ -1,0 +1,1 @@
+"""Extractors, which turn a stretch of speech into one vector."""

@@ -1,0 +1,1 @@
+"""Vectors and compilation, for the numerical packages alone."""

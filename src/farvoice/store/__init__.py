@@ -1,0 +1,1 @@
+"""Model directories: their files, their speakers, and migrations from earlier formats."""

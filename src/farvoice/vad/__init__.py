@@ -1,0 +1,1 @@
+"""Speech detection. Arrays in, arrays out."""
