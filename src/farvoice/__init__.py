@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from farvoice.errors import FarvoiceError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Event", "FarvoiceError", "Identification", "Recogniser", "Verification", "listen"]
 
 if TYPE_CHECKING:

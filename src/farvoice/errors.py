@@ -1,10 +1,22 @@
-"""The one kind of error that users see without a traceback."""
+"""The errors that users see without a traceback."""
 
 from collections.abc import Iterable
 
 
 class FarvoiceError(Exception):
     """Bad input or an impossible request. The message names the place and the cause."""
+
+
+class UnknownSpeakerError(FarvoiceError):
+    """Nobody of that name is enrolled."""
+
+
+class AlreadyEnrolledError(FarvoiceError):
+    """Somebody of that name is enrolled already."""
+
+
+class DamagedModelError(FarvoiceError):
+    """A file of a model directory is missing, altered or unreadable."""
 
 
 def explain(error: Exception) -> str:
