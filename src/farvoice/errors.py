@@ -19,6 +19,10 @@ class DamagedModelError(FarvoiceError):
     """A file of a model directory is missing, altered or unreadable."""
 
 
+class AudioError(FarvoiceError):
+    """One piece of audio cannot be used. Other audio may still be fine."""
+
+
 def explain(error: Exception) -> str:
     """One line for an error that is not a bug: ours, the operating system's, or a lack of memory."""
     if isinstance(error, OSError) and error.strerror:
@@ -30,7 +34,7 @@ EXPECTED = (FarvoiceError, OSError, MemoryError)
 
 
 class naming:
-    """Put `place` before the message of any expected error in the block."""
+    """Put `place` before the message of any expected error in the block. Our own errors keep their class."""
 
     def __init__(self, place: object) -> None:
         self._place = place
@@ -40,7 +44,8 @@ class naming:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, EXPECTED):
-            raise FarvoiceError(f"{self._place}: {explain(error)}") from None
+            kept = type(error) if isinstance(error, FarvoiceError) else FarvoiceError
+            raise kept(f"{self._place}: {explain(error)}") from None
 
 
 def some(items: Iterable[object], shown: int = 5) -> str:

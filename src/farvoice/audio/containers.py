@@ -14,7 +14,7 @@ import soundfile
 
 from farvoice.audio import mp3
 from farvoice.audio.sequential import Sequential
-from farvoice.errors import FarvoiceError
+from farvoice.errors import AudioError
 
 UNKNOWN_LENGTH = 0x7FFF0000  # programs that write WAV to a pipe claim this much or more, or 0
 _CUT_SHORT = re.compile(
@@ -24,6 +24,11 @@ _CUT_SHORT = re.compile(
 _NO_LENGTH = 1 << 62
 _STEP = 1 << 18  # frames decoded at once
 _TO_FLOAT = np.float32(2.0**-15)
+
+
+def check_finite(samples: np.ndarray) -> None:
+    if not float(np.abs(samples).max(initial=0)) < 1e10:
+        raise AudioError("holds samples that are NaN, infinite or absurdly large")
 
 
 @dataclass(slots=True)
@@ -55,6 +60,8 @@ class Decoded:
 
     def read(self, span: range) -> np.ndarray:
         try:
+            if span.start < self._position - len(self._held):
+                self._position, self._held = self._sound.seek(0), self._held[:0]
             if span.start > self._position and self._sound.seeks_exactly():
                 self._position = self._sound.seek(span.start)
             while span.start > self._position and len(self._decode(min(span.start - self._position, _STEP))):
@@ -62,10 +69,10 @@ class Decoded:
             held = self._held[len(self._held) - max(0, self._position - span.start) :]
             fresh = self._decode(max(0, span.stop - self._position))
         except soundfile.LibsndfileError as error:
-            raise FarvoiceError(f"damaged or truncated: {error.error_string}") from None
+            raise AudioError(f"damaged or truncated: {error.error_string}") from None
         self._held = np.concatenate([held, fresh]) if len(held) else fresh
-        if self._sound.subtype in ("FLOAT", "DOUBLE") and not (np.abs(fresh) < 1e10).all():
-            raise FarvoiceError("holds samples that are NaN, infinite or absurdly large")
+        if self._sound.subtype in ("FLOAT", "DOUBLE"):
+            check_finite(fresh)
         return self._held[: len(span)]
 
     def _decode(self, frames: int) -> np.ndarray:
@@ -79,10 +86,10 @@ class Decoded:
 
 def _check_sphere(head: bytes, size: int, name: str) -> None:
     if b"shorten" in head:
-        raise FarvoiceError(f"shorten-coded SPHERE; in wav.scp use: ID sph2pipe -f wav {shlex.quote(name)} |")
+        raise AudioError(f"shorten-coded SPHERE; in wav.scp use: ID sph2pipe -f wav {shlex.quote(name)} |")
     fields = re.findall(rb"(?:sample_count|channel_count|sample_n_bytes) -(?:i|s\d) (\d{1,15})\s", head)
     if len(fields) == 3 and int(fields[0]) * int(fields[1]) * int(fields[2]) > size - 1024:
-        raise FarvoiceError("truncated: the SPHERE header promises more samples than the file holds")
+        raise AudioError("truncated: the SPHERE header promises more samples than the file holds")
 
 
 def _open_wav(file: BinaryIO, size: int) -> PlainWav | BinaryIO:
@@ -92,9 +99,7 @@ def _open_wav(file: BinaryIO, size: int) -> PlainWav | BinaryIO:
         offset, length = offset + 8, int.from_bytes(chunk[4:8], "little")
         if chunk.startswith(b"data"):
             if size - offset < length < UNKNOWN_LENGTH:
-                raise FarvoiceError(
-                    f"truncated: the header promises {length} bytes of audio, and {size - offset} follow"
-                )
+                raise AudioError(f"truncated: the header promises {length} bytes of audio, and {size - offset} follow")
             coding, channels, rate, block, bits = struct.unpack("<HHI4xHH", layout.ljust(16))
             if (coding, bits, block) == (1, 16, 2 * channels) and channels:
                 return PlainWav(file, offset, rate, channels, min(length or size, size - offset) // block)
@@ -129,8 +134,8 @@ def open_container(file: BinaryIO, name: str) -> PlainWav | Decoded:
                         os.dup(spool.fileno()), "r", sound.samplerate, sound.channels, "FLOAT", format="RAW"
                     )
         except soundfile.LibsndfileError as error:
-            raise FarvoiceError(f"cannot be read as audio: {error.error_string}") from None
+            raise AudioError(f"cannot be read as audio: {error.error_string}") from None
     remarks = () if sound.format == "WAV" else _CUT_SHORT.finditer(sound.extra_info)
     if sound.frames > _NO_LENGTH or any(not m["claimed"] or int(m["claimed"]) > int(m["found"]) for m in remarks):
-        raise FarvoiceError("truncated, or written without its length; encode it again")
+        raise AudioError("truncated, or written without its length; encode it again")
     return Decoded(sound)

@@ -1,21 +1,41 @@
 """Audio in and out. Samples are float32, frames x channels, with full scale at 1."""
 
 import io
+import os
+import shutil
+import tempfile
 from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import soundfile
 
 from farvoice.audio.containers import open_container
-from farvoice.errors import FarvoiceError, naming
+from farvoice.errors import AudioError, naming
 from farvoice.files import replacing
 
 MAX_CHANNELS = 64
 MAX_SECONDS = 4 * 3600  # of one utterance; a recording with segments may be longer
 RATES = range(4_000, 384_001)
 _OVERSHOOT = 0.5  # seconds by which a segment may end past its recording, as in Kaldi
+
+
+def spooled(stream: Any) -> BinaryIO:
+    """The rest of a stream, in a temporary file that can be read in any order."""
+    spool = cast(BinaryIO, tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(stream, spool)
+    spool.seek(0)
+    return spool
+
+
+def open_file(path: str | os.PathLike[str], buffering: int = -1) -> BinaryIO:
+    """The name is only ever a name. A named pipe, such as a shell's <(command), is read to its end first."""
+    file = open(path, "rb", buffering)  # noqa: SIM115
+    if file.seekable():
+        return file
+    with file:
+        return spooled(file)
 
 
 class Recording:
@@ -25,30 +45,30 @@ class Recording:
         self._sound = sound = open_container(file, name)
         self.rate, self.channels, self.frames, self.close = sound.rate, sound.channels, sound.frames, sound.close
         if self.channels > MAX_CHANNELS:
-            raise FarvoiceError(f"has {self.channels} channels; the limit is {MAX_CHANNELS}")
+            raise AudioError(f"has {self.channels} channels; the limit is {MAX_CHANNELS}")
         if self.rate not in RATES:
-            raise FarvoiceError(f"its sample rate of {self.rate} Hz is outside {RATES[0]} to {RATES[-1]} Hz")
+            raise AudioError(f"its sample rate of {self.rate} Hz is outside {RATES[0]} to {RATES[-1]} Hz")
 
     def span(self, start: float = 0, end: float = -1) -> range:
         """The samples of a segment given in seconds."""
         length = self.frames / self.rate
         if end > length + _OVERSHOOT or (start > 0 and start >= length):
-            raise FarvoiceError(f"the segment from {start:g} to {end:g} s is past the end, at {length:g} s")
+            raise AudioError(f"the segment from {start:g} to {end:g} s is past the end, at {length:g} s")
         span = range(round(start * self.rate), self.frames if end < 0 else min(self.frames, round(end * self.rate)))
         if len(span) > MAX_SECONDS * self.rate:
-            raise FarvoiceError(f"longer than the limit of {MAX_SECONDS // 3600} hours; cut it with a segments file")
+            raise AudioError(f"longer than the limit of {MAX_SECONDS // 3600} hours; cut it with a segments file")
         return span
 
     def read(self, span: range) -> np.ndarray:
         samples = self._sound.read(span)
         if len(samples) < len(span):
-            raise FarvoiceError(f"truncated: {len(samples)} of {len(span)} samples are there")
+            raise AudioError(f"truncated: {len(samples)} of {len(span)} samples are there")
         return samples
 
 
 def read_audio(path: Path) -> tuple[np.ndarray, int]:
-    """A whole file and its rate. The name is only ever a name."""
-    with open(path, "rb") as file, naming(path), closing(Recording(file, str(path))) as recording:
+    """A whole file and its rate."""
+    with open_file(path) as file, naming(path), closing(Recording(file, str(path))) as recording:
         return recording.read(recording.span()), recording.rate
 
 

@@ -9,7 +9,7 @@ from typing import IO, Any, BinaryIO
 import soundfile
 
 from farvoice.audio.sequential import Sequential
-from farvoice.errors import FarvoiceError
+from farvoice.errors import AudioError
 
 _FRAME = 576
 
@@ -43,4 +43,4 @@ def decode_whole(data: bytes, out: IO[bytes]) -> None:
         while len(samples := sound.read(_FRAME, "float32")):
             out.write(samples.data)
     if stream.read().strip(b"\0"):
-        raise FarvoiceError("damaged: the MP3 cannot be decoded to its end")
+        raise AudioError("damaged: the MP3 cannot be decoded to its end")

@@ -10,7 +10,7 @@ import soundfile
 
 from farvoice.audio.containers import UNKNOWN_LENGTH
 from farvoice.audio.files import MAX_CHANNELS, RATES
-from farvoice.errors import FarvoiceError
+from farvoice.errors import AudioError
 
 ENCODINGS = {
     "s16le": "PCM_16",
@@ -34,11 +34,9 @@ class PcmStream:
         if self._held.startswith(b"RIFF"):
             self._read_header()
         elif self._held.startswith((b"fLaC", b"OggS", b"ID3", b"NIST_1A", b"FORM", b"RF64", b".snd")):
-            raise FarvoiceError(
-                "standard input is neither WAV nor raw PCM; decode it first, as with `sox FILE -t wav -`"
-            )
+            raise AudioError("standard input is neither WAV nor raw PCM; decode it first, as with `sox FILE -t wav -`")
         if self.rate not in RATES or not 1 <= self.channels <= MAX_CHANNELS or self._subtype not in _WIDTHS:
-            raise FarvoiceError(
+            raise AudioError(
                 f"cannot use {self.channels} channels of {self._subtype} at {self.rate} Hz; send 16-bit PCM"
             )
 
@@ -57,7 +55,7 @@ class PcmStream:
             if len(header) + length > _MOST_HEADER:
                 break
             header += chunk + self._source.read(length + length % 2)
-        raise FarvoiceError("standard input: the WAV header is damaged or cut short")
+        raise AudioError("standard input: the WAV header is damaged or cut short")
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """(frames, channels), as soon as they arrive."""

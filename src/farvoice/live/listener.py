@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farvoice.audio.samples import load
+from farvoice.audio.samples import as_float
 from farvoice.live.answers import NOT_SPEECH, Identification
 from farvoice.live.recogniser import Recogniser
 from farvoice.scoring.calibration import FALSE_ALARM
@@ -85,7 +85,7 @@ def listen(
     area: str = "",
 ) -> Iterator[Event]:
     """Events for a stream of sample chunks (frames[, channels]) of any size. Sound that is not speech gives none."""
-    chunks = (load((chunk, rate))[0] for chunk in chunks)
+    chunks = (as_float(chunk, rate) for chunk in chunks)
     if (first := next(chunks, None)) is None:
         return
     # Reads the speakers, loads the compiled code and checks the channels now, not when someone has spoken.
