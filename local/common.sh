@@ -69,7 +69,7 @@ train_segmenter() {
 features() {
   step make_features --segmenter "$exp/segmenter" ${layout[@]+"${layout[@]}"} "$data/$1" "$feats/$2" "${@:3}"
 }
-test_features() { features "test/$1" "test/$1" --conditions "$exp/conditions"; }
+test_features() { features "test/$1" "test/$1" --check-speech true --conditions "$exp/conditions"; }
 
 # The close-talking sets, and each test set under each condition.
 plain_features() {

@@ -16,9 +16,9 @@ from farvoice.kaldi.datadir import Utterance
 from farvoice.kaldi.utterances import read_utterances
 from farvoice.kaldi.wavscp import anchor, files_of, name_entry
 from farvoice.systems.frontend import FrontEnd
-from farvoice.vad.energy import VadOptions
+from farvoice.vad.energy import EnergyDetector
 
-FRONT_END = FrontEnd([Stream(CepstraOptions(high_freq=3400), StreamOptions())], VadOptions())
+FRONT_END = FrontEnd([Stream(CepstraOptions(high_freq=3400), StreamOptions())], EnergyDetector())
 
 
 def read(entry, *segments):

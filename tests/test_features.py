@@ -10,7 +10,7 @@ from farvoice.features.cepstra import CepstraOptions, cepstra
 from farvoice.features.mel_lpc import mel_lpc_cepstra
 from farvoice.features.stream import Stream, StreamOptions, deltas, rasta
 from farvoice.systems.frontend import FrontEnd
-from farvoice.vad.energy import VadOptions
+from farvoice.vad.energy import EnergyDetector
 
 
 @needs_kaldi
@@ -63,7 +63,8 @@ def test_mel_lpc_is_the_all_pole_model_of_the_warped_spectrum(speech):
 @pytest.mark.parametrize("kind", ["mfcc", "mel-lpc"])
 def test_any_length_and_silence_give_finite_features(kind, speech):
     front_end = FrontEnd(
-        [Stream(CepstraOptions(feature_type=kind), StreamOptions(delta_order=2, cms=True, rasta=True))], VadOptions()
+        [Stream(CepstraOptions(feature_type=kind), StreamOptions(delta_order=2, cms=True, rasta=True))],
+        EnergyDetector(),
     )
     for samples in (speech[:0], speech[:80], speech[:400], np.zeros(8000, np.float32), np.ones(8000, np.float32)):
         heard = front_end(samples)
@@ -73,7 +74,7 @@ def test_any_length_and_silence_give_finite_features(kind, speech):
 
 
 def test_gain_changes_neither_the_vad_nor_features_without_c0(speech):
-    front_end = FrontEnd([Stream(CepstraOptions(use_energy=False), StreamOptions(static_c0=False))], VadOptions())
+    front_end = FrontEnd([Stream(CepstraOptions(use_energy=False), StreamOptions(static_c0=False))], EnergyDetector())
     loud, quiet = front_end(speech), front_end(speech / 100)
     assert 0.5 < loud.voiced.mean() < 0.9
     np.testing.assert_array_equal(loud.voiced, quiet.voiced)

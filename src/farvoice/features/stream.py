@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.errors import FarvoiceError
-from farvoice.features.cepstra import CepstraOptions
+from farvoice.features.cepstra import CepstraOptions, cepstra
 from farvoice.native.compiled import kernel
 from farvoice.options import Options, option
 
@@ -82,6 +82,15 @@ class Stream:
     def dim(self) -> int:
         moving = min(self.after.delta_ceps or self.cepstra.num_ceps, self.cepstra.num_ceps)
         return self.statics + self.after.delta_order * moving
+
+    def aligned(self, samples: np.ndarray, voiced: np.ndarray) -> np.ndarray:
+        """(frames, dim), centred on the frames of `voiced`, which may have come from a window of another length."""
+        static, frames = cepstra(samples, self.cepstra)[0], len(voiced)
+        if not len(static):
+            static = np.zeros((frames, static.shape[1]), np.float32)
+        elif len(static) != frames:
+            static = static[(np.arange(frames) + (len(static) - frames) // 2).clip(0, len(static) - 1)]
+        return self.finish(static, voiced)
 
     def finish(self, static: np.ndarray, voiced: np.ndarray) -> np.ndarray:
         """(frames, dim) from cepstra (frames, num_ceps)."""

@@ -91,13 +91,19 @@ def listen(
     # Reads the speakers, loads the compiled code and checks the channels now, not when someone has spoken.
     noise = np.random.default_rng(0).standard_normal((rate, first.shape[1])) * np.linspace(0, 1, rate)[:, None]
     recogniser.identify((noise, rate), area=area)
-    endpointer = Endpointer(rate, recogniser.channel_of(first.shape[1]))
+    endpointer = Endpointer(recogniser.detector, rate, recogniser.channel_of(first.shape[1]))
 
     def identify(start: float) -> Identification:
         return recogniser.identify((endpointer.audio_since(start), rate), false_alarm=false_alarm, area=area)
 
     turn = _Turn(recogniser, identify)
-    for stretch in endpointer.stretches(itertools.chain([first], chunks)):
+
+    def stretches() -> Iterator[Stretch]:
+        for chunk in itertools.chain([first], chunks):
+            yield from endpointer.feed(chunk)
+        yield from endpointer.finish()
+
+    for stretch in stretches():
         if (found := turn.add(stretch)).reason != NOT_SPEECH:
             start, end, now = (round(time, 3) for time in (stretch.start, stretch.end, stretch.now))
             yield Event(start, end, now, stretch.final, found.speaker, *found.ranking[0], found.area, found.seconds)

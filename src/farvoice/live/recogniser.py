@@ -14,7 +14,7 @@ from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
 from farvoice.store.directory import ModelDir, check_name
 from farvoice.systems.gallery import Gallery
 from farvoice.systems.impostors import MOST_SPEAKERS, fit_thresholds, impostor_scores
-from farvoice.vad.voicing import sounds_like_speech
+from farvoice.vad.detector import Detector
 
 _THRESHOLD_SECONDS = 90  # of other people's speech; less says too little about strangers
 IDENTIFY_SECONDS, VERIFY_SECONDS, ENROLL_SECONDS, CALIBRATE_SECONDS = 0.5, 1.0, 3.0, 10.0  # the least speech for each
@@ -31,6 +31,10 @@ class Recogniser:
     @property
     def system(self) -> str:
         return self._store.names[0]
+
+    @property
+    def detector(self) -> Detector:
+        return self._current().model.heard_by().detector
 
     def _current(self) -> ModelDir:
         if (state := self._store.state()) != self._state:
@@ -68,12 +72,12 @@ class Recogniser:
         """Mono signals to learn from, where a file of silence or noise would do lasting harm."""
         front_end = self._store.model.heard_by()
         signals = [front_end.mono(*recording) for recording in recordings]
-        spoken = [sounds_like_speech(signal, front_end.rate) for signal in signals]
+        spoken = [front_end(signal).seconds for signal in signals]
         for item, signal, is_speech in zip(audio, signals, spoken, strict=True):
             one_word = len(signal) <= 1.5 * front_end.rate  # which may well have no clear voicing
             if not is_speech and not (one_word and any(spoken)):
                 raise FarvoiceError(f"{label(item)}: holds no speech")
-        seconds = front_end.frame_seconds * sum(front_end(signal).voiced.sum() for signal in signals)
+        seconds = sum(spoken)
         if seconds < least:
             raise FarvoiceError(f"too little speech: {seconds:.1f} s, and at least {least:g} s is needed")
         return signals
@@ -140,8 +144,7 @@ class Recogniser:
             own = calibration.apply(own, seconds)
             lift = float(calibration.lift(own, seconds)[0])
         by_speaker = dict(zip(gallery.speakers, own[0].tolist(), strict=True))
-        signals = (front_end.mono(*recording) for recording in recordings)
-        is_speech = bool(seconds[0]) and any(sounds_like_speech(signal, front_end.rate) for signal in signals)
+        is_speech = bool(seconds[0]) and any(speech.seconds for speech in test)
         return Scored(by_speaker, round(float(seconds[0]), 4), is_speech, lift, front_end.area_of(test[-1]))
 
     def identify(self, *audio: Audio, false_alarm: float | None = FALSE_ALARM, area: str = "") -> Identification:

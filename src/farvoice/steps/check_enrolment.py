@@ -8,13 +8,13 @@ from farvoice.kaldi.datadir import by_speaker, read_data_dir
 from farvoice.settings import STREAM_SETTINGS, Settings, read_streams
 from farvoice.store.directory import check_name
 from farvoice.systems.frontend import FrontEnd
-from farvoice.vad.energy import VadOptions
+from farvoice.vad.energy import EnergyDetector
 
 SETTINGS = STREAM_SETTINGS
 
 
 def run(settings: Settings, enroll: Path, train: Path) -> None:
-    front_end, sets = FrontEnd(read_streams(settings), VadOptions()), [read_data_dir(enroll), read_data_dir(train)]
+    front_end, sets = FrontEnd(read_streams(settings), EnergyDetector()), [read_data_dir(enroll), read_data_dir(train)]
     for speaker in by_speaker(sets[0]):
         check_name(speaker)
     ours, theirs = (median_high(int(u.tables.get("reco2rate", front_end.rate)) for u in own) for own in sets)

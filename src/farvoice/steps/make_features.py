@@ -7,6 +7,7 @@ With the defaults, the features are those of Kaldi's compute-mfcc-feats --dither
 --layout DIR       the areas and array of steps/make_areas.sh: the array's own recordings are not played through rooms
 --segmenter DIR    the background HMM for --vad hmm
 --stream FILE      take the features from FILE alone, at the run's rate and frame shift, with the energy VAD
+--check-speech true  for tests: OUT/utt2speech_dur counts only real speech, as live use does, not every voiced frame
 """
 
 from collections.abc import Iterator
@@ -31,10 +32,10 @@ from farvoice.settings import (
     read_stream,
     read_streams,
 )
-from farvoice.systems.frontend import SOMEWHERE, FrontEnd, HmmVad
+from farvoice.systems.frontend import SOMEWHERE, FrontEnd
 from farvoice.training.hmm import HMM_FILE
-from farvoice.vad.energy import VadOptions
-from farvoice.vad.hmm import Segmenter
+from farvoice.vad.energy import EnergyDetector, VadOptions
+from farvoice.vad.hmm import HmmDetector, Segmenter
 from farvoice.workdir.area_layout import from_array, read_layout, with_layout
 from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, split_audio, with_turns
 from farvoice.workdir.conditions import ASIS, read_conditions, read_index
@@ -72,7 +73,12 @@ def _batches(utterances: list[Utterance], front_end: FrontEnd) -> Iterator[list[
 
 
 def features_job(
-    utterances: list[Utterance], job: int, front_end: FrontEnd, targets: list[tuple[Condition, Destination]], keep: bool
+    utterances: list[Utterance],
+    job: int,
+    front_end: FrontEnd,
+    targets: list[tuple[Condition, Destination]],
+    keep: bool,
+    check_speech: bool,
 ) -> list[Entries]:
     with ExitStack() as stack:
         writers = [FeatureWriter(stack, destination, job) for _, destination in targets]
@@ -83,7 +89,8 @@ def features_job(
                 condition = player.condition
                 heard = [player(source, turn) for (_, source), turn in zip(batch, turns, strict=True)]
                 found = [
-                    front_end(x[:, condition.reference], player.area(t)) for x, t in zip(heard, turns, strict=True)
+                    front_end(x[:, condition.reference], player.area(t), check_speech)
+                    for x, t in zip(heard, turns, strict=True)
                 ]
                 for (utterance, _), samples, speech in zip(batch, heard, found, strict=True):
                     writer.add(utterance.id, speech)
@@ -94,22 +101,23 @@ def features_job(
 
 
 def _front_end(settings: Settings, vad: VadOptions, segmenter: Path | None, stream: Path | None) -> FrontEnd:
-    streams, hmm_vad = read_streams(settings), None
+    streams, channel = read_streams(settings), build(FrontEndOptions, settings).channel
     if stream:
         timing = {name: getattr(streams[0].cepstra, name) for name in ("sample_frequency", "frame_shift")}
         streams, vad = [read_stream(stream, timing)], replace(vad, vad="energy")
     if vad.vad == "hmm":
         if segmenter is None or (heard_as := FeatureDir(segmenter).front_end()) is None:
             raise FarvoiceError("--vad hmm needs --segmenter, a directory from steps/train_background_hmm.sh")
-        hmm_vad = HmmVad(heard_as.streams[0], Segmenter(records.load(segmenter / HMM_FILE, HmmSet)))
-    return FrontEnd(streams, vad, build(FrontEndOptions, settings).channel, hmm_vad)
+        hmm = records.load(segmenter / HMM_FILE, HmmSet)
+        return FrontEnd(streams, HmmDetector(heard_as.streams[0], Segmenter(hmm)), channel)
+    return FrontEnd(streams, EnergyDetector(vad), channel)
 
 
 def _wanted(conditions: Path, out: Path, only: str | None) -> dict[Path, Condition]:
     """By output directory. Families of conditions, each in a directory of its own, share one reading of the audio."""
     families = [name for name in read_index(conditions) if (conditions / name).is_dir()]
     if families:
-        return {path: own for name in families for path, own in _wanted(conditions / name, out / name, only).items()}
+        return dict(pair for name in families for pair in _wanted(conditions / name, out / name, only).items())
     return {
         out / condition.name: condition for condition in read_conditions(conditions) if only in (None, condition.mean)
     }
@@ -129,6 +137,7 @@ def run(
     layout: Path | None = None,
     segmenter: Path | None = None,
     stream: Path | None = None,
+    check_speech: bool = False,
 ) -> None:
     utterances = read_audio_dir(data)
     front_end = _front_end(settings, vad, segmenter, stream)
@@ -140,14 +149,24 @@ def run(
             wanted = {path: condition for path, condition in wanted.items() if not condition.positions}
     if any(len(condition.positions) > 1 for condition in wanted.values()):
         utterances = with_turns(utterances, decisions.group)
-    shared, stale = (audio_digest(utterances), digest(front_end), front_end.streams, front_end.vad, audio), []
+    shared, stale = (audio_digest(utterances), digest(front_end), front_end.streams, vad, audio, check_speech), []
     for path, condition in wanted.items():
         if output := runner.claim(path, [data], *shared, digest(condition), len(condition.positions) > 1 and decisions):
             stale.append((condition, output))
     for first in range(0, len(stale), _MOST_CONDITIONS):
         some = stale[first : first + _MOST_CONDITIONS]
         parts = split_audio(runner, some[-1][1], utterances)
-        write_features(runner, "features", features_job, parts, utterances, front_end, some, keep=audio.write_audio)
+        write_features(
+            runner,
+            "features",
+            features_job,
+            parts,
+            utterances,
+            front_end,
+            some,
+            keep=audio.write_audio,
+            check_speech=check_speech,
+        )
     if conditions:
         for parent in dict.fromkeys(path.parent for path in wanted) or [out]:
             write_conditions_index(runner, parent, [path.name for path in wanted if path.parent == parent])

@@ -10,8 +10,9 @@ from farvoice.errors import FarvoiceError
 from farvoice.features.cepstra import cepstra
 from farvoice.features.stream import Stream
 from farvoice.systems.array import Array
-from farvoice.vad.energy import SILENT, VadOptions, energy_vad
-from farvoice.vad.hmm import Segmenter
+from farvoice.vad.detector import Signal
+from farvoice.vad.energy import EnergyDetector, VadOptions
+from farvoice.vad.hmm import HmmDetector
 
 SOMEWHERE = "?"
 
@@ -21,24 +22,18 @@ class Speech:
     """One utterance, as the systems see it."""
 
     feats: np.ndarray  # (frames, dim): the streams side by side
-    voiced: np.ndarray  # (frames,) of bool
+    voiced: np.ndarray  # (frames,) of bool: the frames that the models use
     sounding: np.ndarray  # (frames,) of bool: false for digital silence
+    seconds: float  # of real speech; 0 if the utterance is noise, music or silence
     area: str = ""  # where the talker is known to be, or SOMEWHERE in the room
     located: np.ndarray | None = None  # (areas,): where the array puts the talker, as weights
 
 
 @dataclass(frozen=True)
-class HmmVad:
-    stream: Stream
-    segmenter: Segmenter
-
-
-@dataclass(frozen=True)
 class FrontEnd:
     streams: list[Stream]
-    vad: VadOptions
+    detector: EnergyDetector | HmmDetector
     channel: int = 0  # of a recording with several
-    hmm_vad: HmmVad | None = None
     mics: int = 0  # channels of the room's array; 0 for none
     reference: int = 0  # the one of them that single-channel systems hear
     array: Array | None = None  # locates the talker
@@ -78,27 +73,27 @@ class FrontEnd:
         """One stated channel of (frames, channels), never an average, at the front end's rate."""
         return resample(np.ascontiguousarray(samples[:, self.channel_of(samples.shape[1])]), rate, self.rate)
 
-    def __call__(self, samples: np.ndarray, area: str = "") -> Speech:
-        """The features of mono samples at the front end's rate. The first stream sets the frames and the VAD."""
+    def __call__(self, samples: np.ndarray, area: str = "", check_speech: bool = True) -> Speech:
+        """The features of mono samples at the front end's rate. The first stream sets the frames.
+
+        Without `check_speech`, which only decisions need, every voiced frame counts towards the seconds of speech.
+        """
         static, energy = cepstra(samples, self.streams[0].cepstra)
-        sounding = energy > SILENT
-
-        def later(stream: Stream, voiced: np.ndarray) -> np.ndarray:
-            return stream.finish(_fit(cepstra(samples, stream.cepstra)[0], len(energy)), voiced)
-
-        if self.hmm_vad is None:
-            voiced = energy_vad(energy, self.vad)
-        else:
-            voiced = self.hmm_vad.segmenter(later(self.hmm_vad.stream, sounding), sounding)[0]
+        signal = Signal(samples, self.rate, energy, self.frame_seconds)
+        voiced = self.detector.voiced(signal)
         feats = self.streams[0].finish(static, voiced)
         if len(self.streams) > 1:
-            feats = np.hstack([feats, *(later(stream, voiced) for stream in self.streams[1:])])
-        return Speech(feats, voiced, sounding, area)
+            feats = np.hstack([feats, *(stream.aligned(samples, voiced) for stream in self.streams[1:])])
+        if check_speech:
+            seconds = self.detector.seconds(signal, voiced)
+        else:
+            seconds = int(np.count_nonzero(voiced)) * self.frame_seconds
+        return Speech(feats, voiced, signal.sounding, round(seconds, 4), area)
 
     def through(self, samples: np.ndarray, players: Sequence[Player]) -> list[Speech]:
         """The features of mono samples under each condition."""
         source = Source(samples)
-        return [self(player(source)[:, 0]) for player in players]
+        return [self(player(source)[:, 0], check_speech=False) for player in players]
 
     def hear(self, recordings: Sequence[tuple[np.ndarray, int]], area: str = "") -> list[Speech]:
         """The features of a test: the samples (frames, channels) and rate of each of its utterances."""
@@ -126,9 +121,10 @@ class FrontEnd:
 
         Those are the same sounds with and without reverberation, so the means of two channels can be compared.
         """
-        loud = replace(self, vad=VadOptions(vad_range=10), hmm_vad=None)
+        loud = replace(self, detector=EnergyDetector(VadOptions(vad_range=10)))
         stats = np.zeros((2, len(self.statics()) + 1))
-        for speech in map(loud, signals):
+        for signal in signals:
+            speech = loud(signal, check_speech=False)
             x = speech.feats[speech.voiced].astype(float)
             stats += [[*x.sum(0), len(x)], [*np.square(x).sum(0), 0]]
         return stats
@@ -137,12 +133,3 @@ class FrontEnd:
 def frame_seconds(front_end: FrontEnd | None) -> float:
     """Another toolkit's features are taken to have Kaldi's usual step."""
     return front_end.frame_seconds if front_end else 0.01
-
-
-def _fit(static: np.ndarray, frames: int) -> np.ndarray:
-    """Centre a stream whose window has another length on the first stream's frames."""
-    if len(static) == frames:
-        return static
-    if not len(static):
-        return np.zeros((frames, static.shape[1]), np.float32)
-    return static[(np.arange(frames) + (len(static) - frames) // 2).clip(0, len(static) - 1)]

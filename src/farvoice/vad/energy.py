@@ -1,15 +1,15 @@
 """Speech detection by energy, relative to the utterance's own level, so that gain changes nothing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from farvoice.options import Options, option
+from farvoice.vad.detector import SILENT, Detector, Signal
 
 NEPERS_PER_DB = math.log(10) / 10
 _NOISY = 35.0  # dB: quiet frames any nearer to the loud ones are noise, not weak speech
-SILENT = -10.0  # natural log of a frame's energy in 16-bit units: nothing but rounding dust lies below
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,24 @@ class VadOptions(Options):
     )
 
 
-def energy_vad(log_energy: np.ndarray, options: VadOptions) -> np.ndarray:
-    """(frames,) of bool. Loud and quiet are the 99th and 10th percentiles of the frames that are not silent."""
-    levels = log_energy[log_energy > SILENT]
-    if options.vad == "none" or not len(levels):
-        return log_energy > SILENT
-    levels.sort()
-    loud, quiet = levels.item(len(levels) * 99 // 100), levels.item(len(levels) // 10)
-    threshold = loud - options.vad_range * NEPERS_PER_DB
-    if loud - quiet < _NOISY * NEPERS_PER_DB:
-        threshold = max(threshold, quiet + options.vad_margin * NEPERS_PER_DB)
-    if options.vad_tail:
-        recent = np.lib.stride_tricks.sliding_window_view(np.r_[np.full(30, SILENT), log_energy], 31).max(1)
-        threshold = np.maximum(threshold, recent - options.vad_tail * NEPERS_PER_DB)
-    return log_energy > threshold
+@dataclass(frozen=True)
+class EnergyDetector(Detector):
+    TAG = "energy"
 
+    options: VadOptions = field(default_factory=VadOptions)
 
-def stretches(flags: np.ndarray) -> np.ndarray:
-    """(stretches, 2): the first index of each run of true values, and the index after its last."""
-    return np.flatnonzero(np.diff(flags.astype(np.int8), prepend=0, append=0)).reshape(-1, 2)
+    def voiced(self, signal: Signal) -> np.ndarray:
+        """Loud and quiet are the 99th and 10th percentiles of the frames that are not silent."""
+        options, log_energy, sounding = self.options, signal.log_energy, signal.sounding
+        levels = log_energy[sounding]
+        if options.vad == "none" or not len(levels):
+            return sounding
+        levels.sort()
+        loud, quiet = levels.item(len(levels) * 99 // 100), levels.item(len(levels) // 10)
+        threshold = loud - options.vad_range * NEPERS_PER_DB
+        if loud - quiet < _NOISY * NEPERS_PER_DB:
+            threshold = max(threshold, quiet + options.vad_margin * NEPERS_PER_DB)
+        if options.vad_tail:
+            recent = np.lib.stride_tricks.sliding_window_view(np.r_[np.full(30, SILENT), log_energy], 31).max(1)
+            threshold = np.maximum(threshold, recent - options.vad_tail * NEPERS_PER_DB)
+        return log_energy > threshold

@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from farvoice.features.stream import Stream
 from farvoice.models.grammar import SILENCE_STATES, free_network
 from farvoice.models.hmm import HmmSet, Network
 from farvoice.models.lattice import viterbi
+from farvoice.vad.detector import Detector, Signal
 
 
 @dataclass(frozen=True)
@@ -29,3 +31,15 @@ class Segmenter:
             speech[sounding] = network.mixtures[network.graph.pdfs[path]] >= SILENCE_STATES
             scores[sounding] = path_scores
         return speech, scores
+
+
+@dataclass(frozen=True)
+class HmmDetector(Detector):
+    TAG = "hmm"
+
+    features: Stream  # those that the HMM was trained on
+    segmenter: Segmenter
+
+    def voiced(self, signal: Signal) -> np.ndarray:
+        sounding = signal.sounding
+        return self.segmenter(self.features.aligned(signal.samples, sounding), sounding)[0]

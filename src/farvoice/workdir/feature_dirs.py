@@ -12,7 +12,7 @@ from farvoice.errors import FarvoiceError, naming
 from farvoice.jobs.outputs import read_stamp
 from farvoice.kaldi.ark import ArkReader, split_location
 from farvoice.kaldi.datadir import Utterance, read_data_dir
-from farvoice.systems.frontend import FrontEnd, Speech
+from farvoice.systems.frontend import FrontEnd, Speech, frame_seconds
 from farvoice.workdir.conditions import ASIS, INDEX, read_index
 
 
@@ -78,10 +78,11 @@ class SpeechReader:
             voiced = self._read(tables["vad.scp"]) > 0.5 if "vad.scp" in tables else sounding
             if voiced.shape != feats.shape[:1]:
                 raise FarvoiceError(f"the features have the shape {feats.shape} and the VAD {voiced.shape}")
+        seconds = float(tables.get("utt2speech_dur") or round(np.count_nonzero(voiced) * frame_seconds(None), 4))
         for stretch in tables.get("utt2silence", "").split():
             sounding[slice(*map(int, stretch.split(":")))] = False
         located = np.array(tables["utt2located"].split(), float) if "utt2located" in tables else None
-        return Speech(feats, voiced, sounding, tables.get("utt2area", ""), located)
+        return Speech(feats, voiced, sounding, seconds, tables.get("utt2area", ""), located)
 
 
 def stream_columns(directory: FeatureDir, stream: int | None) -> tuple[int, int] | None:

@@ -18,7 +18,7 @@ from farvoice.kaldi.ark import writing_ark
 from farvoice.kaldi.datadir import Utterance, write_data_dir
 from farvoice.kaldi.wavscp import name_entry
 from farvoice.systems.frontend import FrontEnd, Speech
-from farvoice.vad.energy import stretches
+from farvoice.vad.detector import stretches
 from farvoice.workdir.conditions import write_index
 
 Entries = dict[str, dict[str, str]]  # for each utterance, its new table values
@@ -50,6 +50,7 @@ class FeatureWriter:
         self.add_vad(key, speech.voiced)
         tables, frames = self.entries[key], len(speech.feats)
         tables["feats.scp"], tables["utt2num_frames"] = self._write(key, speech.feats), str(frames)
+        tables["utt2speech_dur"] = str(speech.seconds)
         if np.count_nonzero(speech.sounding) < frames:
             tables["utt2silence"] = " ".join(f"{first}:{last}" for first, last in stretches(~speech.sounding))
         if speech.area:
