@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 
 import kaldi_native_fbank
@@ -100,12 +101,12 @@ def _product_limit(frames: int, inner: int, columns: int) -> float:
     return best_of(lambda: square @ square) * frames * inner * columns / 1500**3
 
 
-def _hour_of_features(bench: Bench) -> tuple[np.ndarray, list[Utterance]]:
-    x, out = cepstra(bench.speech(3600.02), CepstraOptions(num_ceps=40, num_mel_bins=40))[0], bench.fresh("gmm")
+def features_on_disk(bench: Bench, seconds: int) -> tuple[np.ndarray, list[Utterance]]:
+    x, out = cepstra(bench.speech(seconds + 0.02), CepstraOptions(num_ceps=40, num_mel_bins=40))[0], bench.fresh("gmm")
     with writing_ark(out / "feats.ark", out) as write:
         return x, [
-            Utterance(f"u{n}", "s", "r", tables={"feats.scp": write(f"u{n}", own)})
-            for n, own in enumerate(np.split(x, 360))
+            Utterance(f"u{n}", "s", "r", tables={"feats.scp": write(f"u{n}", piece)})
+            for n, piece in enumerate(np.split(x, seconds // 10))
         ]
 
 
@@ -133,7 +134,7 @@ def _em_pass(bench: Bench, x: np.ndarray, utterances: list[Utterance], size: int
 
 def _top_five(bench: Bench, x: np.ndarray, count: int) -> None:
     out, ubm = bench.scratch / "gmm", read_dubm(bench.scratch / "gmm/1024.dubm")
-    models = [map_update(ubm, ubm.accumulate([own]), 16) for own in np.array_split(x, 100)[:count]]
+    models = [map_update(ubm, ubm.accumulate([piece]), 16) for piece in np.array_split(x, 100)[:count]]
     differences = [adapted.difference(ubm, model) for model in models] * max(1, count // 100)
 
     def ours() -> np.ndarray:
@@ -153,7 +154,7 @@ def _top_five(bench: Bench, x: np.ndarray, count: int) -> None:
 
 def mixtures(bench: Bench) -> None:
     if has_kaldi():
-        x, utterances = _hour_of_features(bench)
+        x, utterances = features_on_disk(bench, 3600)
         for size in (64, 1024, 2048):
             _em_pass(bench, x, utterances, size)
         for count in (5, 600, 1000):
@@ -177,7 +178,7 @@ def speaker_gmms(bench: Bench) -> None:
         return [train_gmm(x, 75, 0.01, 10) for x in speakers]
 
     gap = np.mean(
-        [mine.logliks(x).mean() - own.score(x) for mine, own, x in zip(ours(), theirs(), speakers, strict=True)]
+        [mine.logliks(x).mean() - peer.score(x) for mine, peer, x in zip(ours(), theirs(), speakers, strict=True)]
     )
     assert gap > -0.3, gap
     row(
@@ -189,7 +190,8 @@ def speaker_gmms(bench: Bench) -> None:
     )
 
 
-def hmms(bench: Bench) -> None:
+def hmm_passes(bench: Bench) -> dict[str, tuple[Callable[[], float], Callable[[], object]]]:
+    """Our function and hmmlearn's for each kind of pass over ten minutes of speech."""
     x, unit = _paper_three_features(bench, 600), chain(range(19), "R2")
     inner, utterances = unit.transitions[1:-1, 1:-1], np.split(x, 60)
     inner[-1, 0] = 0.4
@@ -209,29 +211,26 @@ def hmms(bench: Bench) -> None:
         return model
 
     def baum_welch() -> float:
-        stats, _ = hmm.accumulate((network, own) for own in utterances)
+        stats, _ = hmm.accumulate((network, frames) for frames in utterances)
         replace(hmm.with_transitions(stats.transitions), gmm=ml_update(gmm, stats.emissions, 0.01))
         return stats.emissions.loglik
 
     def decode() -> float:
-        return sum(viterbi(network.graph, gmm.logliks(own))[1].sum() for own in utterances)
+        return sum(viterbi(network.graph, gmm.logliks(frames))[1].sum() for frames in utterances)
 
     lengths = [1000] * 60
     np.testing.assert_allclose(
         [baum_welch(), decode()], [reference().score(x, lengths), reference().decode(x, lengths)[0]], rtol=1e-5
     )
-    row(
-        "Baum-Welch pass, 19 states x 2, an hour",
-        6 * best_of(baum_welch),
-        "hmmlearn",
-        6 * best_of(lambda: reference().fit(x, lengths), 1),
-    )
-    row(
-        "Viterbi, the same model, an hour",
-        6 * best_of(decode),
-        "hmmlearn",
-        6 * best_of(lambda: reference().decode(x, lengths), 1),
-    )
+    return {
+        "Baum-Welch pass, 19 states x 2": (baum_welch, lambda: reference().fit(x, lengths)),
+        "Viterbi, 19 states x 2": (decode, lambda: reference().decode(x, lengths)),
+    }
+
+
+def hmms(bench: Bench) -> None:
+    for work, (ours, theirs) in hmm_passes(bench).items():
+        row(f"{work}, an hour", 6 * best_of(ours), "hmmlearn", 6 * best_of(theirs, 1))
 
 
 def localisation(bench: Bench) -> None:

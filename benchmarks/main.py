@@ -15,10 +15,13 @@ import kernels
 import live
 import recipe
 import scale
+import vectors
 from harness import Bench
 
 GROUPS = {
-    function.__name__: function for module in (kernels, commands, recipe, live, scale) for function in module.BENCHMARKS
+    function.__name__: function
+    for module in (kernels, vectors, commands, recipe, live, scale)
+    for function in module.BENCHMARKS
 }
 
 

@@ -11,22 +11,31 @@ import pytest
 from helpers import ROOT
 
 from farvoice.native import simd
+from farvoice.native.compiled import kernel
 from farvoice.native.simd import LANES
 
 
-@numba.njit
-def applied(function, x):
+@kernel
+def exp(x):
     out = simd.empty(x.shape)
     for at in range(0, len(x), LANES):
-        simd.store(out, at, function(simd.load_some(x, at, len(x) - at)))
+        simd.store(out, at, simd.exp(simd.load_some(x, at, len(x) - at)))
+    return out
+
+
+@kernel
+def log(x):
+    out = simd.empty(x.shape)
+    for at in range(0, len(x), LANES):
+        simd.store(out, at, simd.log(simd.load_some(x, at, len(x) - at)))
     return out
 
 
 def test_exp_and_log_are_exact_to_float32():
     x = np.linspace(-50, 0, 2001, dtype=np.float32)
-    np.testing.assert_allclose(applied(simd.exp, x), np.exp(x), rtol=4e-6)
-    np.testing.assert_allclose(applied(simd.log, np.exp(x + 25)), x + 25, atol=4e-6)
-    assert 0 < applied(simd.exp, np.float32([-np.inf]))[0] < 1e-25
+    np.testing.assert_allclose(exp(x), np.exp(x), rtol=4e-6)
+    np.testing.assert_allclose(log(np.exp(x + 25)), x + 25, atol=4e-6)
+    assert 0 < exp(np.float32([-np.inf]))[0] < 1e-25
 
 
 def test_transpose_takes_overlapping_rows():

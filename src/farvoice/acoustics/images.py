@@ -30,7 +30,7 @@ def _axis(length: float, source: float, mic: float, coefficient: float, reach: f
 
 @kernel
 def _add_images(train: np.ndarray, x: tuple, y: tuple, z: tuple, reach: float, scale: float, nearest: bool) -> None:
-    """Add every image within `reach` to `train`, which has `scale` taps a metre."""
+    """Add every image within `reach` to the impulse `train`, which has `scale` taps for each metre of path."""
     (x_squares, x_gains), (y_squares, y_gains), (z_squares, z_gains) = x, y, z
     taps, early, late = np.empty(len(z_squares), np.uint64), np.empty(len(z_squares)), np.empty(len(z_squares))
     for i in range(len(x_squares)):
@@ -39,7 +39,7 @@ def _add_images(train: np.ndarray, x: tuple, y: tuple, z: tuple, reach: float, s
             across, gain = x_squares[i] + y_squares[j], x_gains[i] * y_gains[j] / (4 * np.pi)
             while count and across + z_squares[count - 1] > reach * reach:
                 count -= 1
-            for k in range(count):  # apart from the scattered additions, so that it vectorises
+            for k in range(count):  # separate from the additions below, so that the compiler can vectorise it
                 distance = math.sqrt(across + z_squares[k])
                 whole = np.floor(distance * scale + (0.5 if nearest else 0.0))
                 amplitude = gain * z_gains[k] / distance

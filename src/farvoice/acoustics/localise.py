@@ -18,9 +18,9 @@ def _mean_power(parts: np.ndarray) -> np.ndarray:
     """(frames, bins) of spectra (channels, frames, 2 x bins) whose real and imaginary parts alternate."""
     power = np.full((parts.shape[1], parts.shape[2] // 2), np.float32(1e-20))
     for channel in parts:
-        flat, own = power.ravel(), channel.ravel()
+        flat, spectrum = power.ravel(), channel.ravel()
         for n in range(len(flat)):
-            flat[n] += own[2 * n] * own[2 * n] + own[2 * n + 1] * own[2 * n + 1]
+            flat[n] += spectrum[2 * n] * spectrum[2 * n] + spectrum[2 * n + 1] * spectrum[2 * n + 1]
     return power
 
 
@@ -32,11 +32,13 @@ def _pair_sums(parts: np.ndarray, weights: np.ndarray) -> np.ndarray:
     unit = np.empty((channels, 2, bins), np.float32)
     for t in range(len(weights)):
         for c in range(channels):
-            own, weight, x, y = parts[c, t], weights[t], unit[c, 0], unit[c, 1]
+            spectrum, weight, x, y = parts[c, t], weights[t], unit[c, 0], unit[c, 1]
             for k in range(bins):
-                power = own[2 * k] * own[2 * k] + own[2 * k + 1] * own[2 * k + 1] + np.float32(1e-20)
+                power = (
+                    spectrum[2 * k] * spectrum[2 * k] + spectrum[2 * k + 1] * spectrum[2 * k + 1] + np.float32(1e-20)
+                )
                 scale = np.sqrt(weight[k] / power)
-                x[k], y[k] = scale * own[2 * k], scale * own[2 * k + 1]
+                x[k], y[k] = scale * spectrum[2 * k], scale * spectrum[2 * k + 1]
         pair = 0
         for c in range(channels):
             for d in range(c + 1, channels):
@@ -50,15 +52,16 @@ def _pair_sums(parts: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def cross_phases(samples: np.ndarray) -> np.ndarray:
-    """(microphone pairs x bins,) of (samples, channels): onset-weighted PHAT. It adds over utterances."""
+    """(microphone pairs x bins,) of (samples, channels): onset-weighted PHAT. Utterances can be summed."""
     parts = stft(samples, _SIZE, 1.0).view(np.float32)
-    weights = np.square(np.square(onsets(_mean_power(parts))[:, :-1]))  # noise rises too, but never as steeply
+    # The fourth power keeps the steep onsets of speech, and suppresses the small rises of noise.
+    weights = np.square(np.square(onsets(_mean_power(parts))[:, :-1]))
     real, imaginary = _pair_sums(parts, weights)[..., _BINS]
     return (real + 1j * imaginary).ravel()
 
 
 def template(phases: np.ndarray) -> np.ndarray:
-    """Phase only: with magnitudes kept, the least reverberant area would attract everyone."""
+    """Phase only: with magnitudes kept, every talker would match the least reverberant area best."""
     return phases / (np.abs(phases) + 1e-9)
 
 

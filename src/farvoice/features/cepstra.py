@@ -10,8 +10,8 @@ import numpy as np
 import scipy
 
 from farvoice.errors import FarvoiceError
+from farvoice.features.framing import Framing
 from farvoice.features.mel_lpc import mel_lpc_cepstra
-from farvoice.features.spectra import Framing, band_energies, fft_tables, windowed_frames
 from farvoice.options import Options, option
 
 _EPSILON = np.finfo(np.float32).eps
@@ -120,6 +120,8 @@ def _by_blocks(
     samples: np.ndarray, count: int, options: CepstraOptions, function: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """(values, frames) from a `function` of windowed frames (samples, frames); and the frames' energy."""
+    from farvoice.features.spectra import windowed_frames  # loads numba
+
     values, energies, step = [], [], max(16, _BLOCK // options.fft_size)
     for first in range(0, count, step):
         frames, energy = windowed_frames(samples[first * options.hop :], min(step, count - first), options.framing)
@@ -138,6 +140,8 @@ def _mel_lpc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[
 
 
 def _mfcc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
+    from farvoice.features.spectra import band_energies, fft_tables  # loads numba
+
     size, (filters, edges) = options.fft_size, options.filterbank
 
     def any_size(frames: np.ndarray) -> np.ndarray:

@@ -1,33 +1,24 @@
 """From samples to windowed frames and the energy in each band.
 
-LANES frames go through every step side by side, each in its own lane, and never leave the nearest cache. That is why
-the FFT is here and not SciPy's, which alone takes longer than all of this.
+LANES frames go through every step together, one in each lane of a vector, and stay in the processor's fastest cache.
+With SciPy's FFT, extracting MFCC would take about three times as long: see `benchmarks/run.sh vectors`.
 """
 
 import functools
-from typing import NamedTuple
 
 import numpy as np
 
+from farvoice.features.framing import FULL_SCALE, Framing
 from farvoice.native import simd
-from farvoice.native.compiled import inlined, kernel
+from farvoice.native.compiled import helper, inlined, kernel
 from farvoice.native.simd import LANES, Vector, load, splat, store
 
 F = np.float32
-FULL_SCALE = 32768.0  # Kaldi works on 16-bit values
-
-
-class Framing(NamedTuple):
-    window: np.ndarray
-    hop: int
-    emphasis: float
-    remove_dc: bool
-    raw_energy: bool  # before pre-emphasis and the window
 
 
 @inlined
-def _cut(samples: np.ndarray, framing: Framing, span: np.ndarray, frames: np.ndarray) -> Vector:
-    """Fill `frames` (samples, LANES) with the first frames of `samples`, padded with zeros. Returns their energy."""
+def _cut_frames(samples: np.ndarray, framing: Framing, span: np.ndarray, frames: np.ndarray) -> Vector:
+    """Fill `frames` (samples, LANES) with the first frames of `samples`, padded with zeros. Retwiddles their energy."""
     window, hop, emphasis, remove_dc, raw_energy = framing
     for at in range(0, len(span), LANES):
         store(span, at, simd.load_some(samples, at, max(0, len(samples) - at)) * FULL_SCALE)
@@ -49,7 +40,7 @@ def _cut(samples: np.ndarray, framing: Framing, span: np.ndarray, frames: np.nda
     return raw if raw_energy else windowed
 
 
-@kernel
+@helper
 def _buffers(framing: Framing, size: int) -> tuple[np.ndarray, np.ndarray]:
     return simd.empty(((LANES - 1) * framing.hop + len(framing.window),)), simd.empty((simd.whole(size, LANES), LANES))
 
@@ -60,7 +51,7 @@ def windowed_frames(samples: np.ndarray, count: int, framing: Framing) -> tuple[
     size, (span, frames) = len(framing.window), _buffers(framing, len(framing.window))
     out, energy = simd.empty((size, simd.whole(count, LANES))), simd.empty((count,))
     for first in range(0, count, LANES):
-        store(energy, first, _cut(samples[first * framing.hop :], framing, span, frames))
+        store(energy, first, _cut_frames(samples[first * framing.hop :], framing, span, frames))
         for n in range(size):
             store(out[n], first, load(frames, n * LANES, LANES))
     return out[:, :count], energy
@@ -68,26 +59,28 @@ def windowed_frames(samples: np.ndarray, count: int, framing: Framing) -> tuple[
 
 @inlined
 def _read(z: np.ndarray, n: int) -> tuple[Vector, Vector]:
+    """The real and imaginary parts of value n."""
     return load(z, 2 * n * LANES, LANES), load(z, (2 * n + 1) * LANES, LANES)
 
 
 @inlined
 def _write(z: np.ndarray, n: int, real: Vector, imaginary: Vector, cosine: float, sine: float) -> None:
+    """Store value n, multiplied by a twiddle factor."""
     store(z, 2 * n * LANES, real * cosine - imaginary * sine)
     store(z, (2 * n + 1) * LANES, real * sine + imaginary * cosine)
 
 
 @inlined
-def _fft(z: np.ndarray, size: int, turns: np.ndarray) -> None:
-    """In place on `size` complex values, by decimation in frequency, two halvings at once. The output is bit-reversed.
+def _fft(z: np.ndarray, size: int, twiddles: np.ndarray) -> None:
+    """In place on `size` complex values, by decimation in frequency, two radix-2 stages at once.
 
-    turns[k] is the cosine and sine of -pi k / size.
+    The output is in bit-reversed order. twiddles[k] is the cosine and sine of -pi k / size.
     """
     length = size
     while length > 2:
         quarter, step = length // 4, 2 * size // length
         for j in range(quarter):
-            one, two, three = turns[j * step], turns[2 * j * step], turns[3 * j * step]
+            one, two, three = twiddles[j * step], twiddles[2 * j * step], twiddles[3 * j * step]
             for n in range(j, size, length):
                 (ar, ai), (br, bi) = _read(z, n), _read(z, n + quarter)
                 (cr, ci), (dr, di) = _read(z, n + 2 * quarter), _read(z, n + 3 * quarter)
@@ -107,22 +100,25 @@ def _fft(z: np.ndarray, size: int, turns: np.ndarray) -> None:
 
 @functools.cache
 def fft_tables(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """For a real transform of `size`, a power of two: its turns, and where `_fft` leaves each frequency."""
-    turns = np.exp(-2j * np.pi * np.arange(size) / size).astype(np.complex64).view(F).reshape(size, 2)
+    """For a real transform of `size`, a power of two: its twiddle factors, and where `_fft` leaves each bin."""
+    twiddles = np.exp(-2j * np.pi * np.arange(size) / size).astype(np.complex64).view(F).reshape(size, 2)
     places = np.arange(size // 2).reshape([2] * (size.bit_length() - 2)).T.ravel()
-    return turns, np.append(places, 0)
+    return twiddles, np.append(places, 0)
 
 
 @inlined
-def _power(z: np.ndarray, turns: np.ndarray, places: np.ndarray) -> None:
-    """Even and odd samples went through `_fft` as real and imaginary parts. Part them, and leave each bin's power at
-    its place; that of the Nyquist frequency is lost, but no filter has any weight there."""
+def _power(z: np.ndarray, twiddles: np.ndarray, places: np.ndarray) -> None:
+    """Replace the real part of each bin with its power.
+
+    `_fft` took the even samples as real parts and the odd ones as imaginary parts, so their spectra are separated and
+    recombined here. The Nyquist bin is left out, because no filter has any weight there.
+    """
     half = len(places) - 1
     for k in range(half // 2 + 1):
         (ar, ai), (br, bi) = _read(z, places[k]), _read(z, places[half - k])
         even_real, even_imaginary, real, imaginary = ar + br, ai - bi, ai + bi, br - ar
-        odd_real = real * turns[k, 0] - imaginary * turns[k, 1]
-        odd_imaginary = real * turns[k, 1] + imaginary * turns[k, 0]
+        odd_real = real * twiddles[k, 0] - imaginary * twiddles[k, 1]
+        odd_imaginary = real * twiddles[k, 1] + imaginary * twiddles[k, 0]
         real, imaginary = even_real - odd_real, even_imaginary - odd_imaginary
         store(z, 2 * places[half - k] * LANES, (real * real + imaginary * imaginary) * 0.25)
         real, imaginary = even_real + odd_real, even_imaginary + odd_imaginary
@@ -134,18 +130,18 @@ def band_energies(
     samples: np.ndarray,
     count: int,
     framing: Framing,
-    turns: np.ndarray,
+    twiddles: np.ndarray,
     places: np.ndarray,
     filters: np.ndarray,
     edges: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """(bands, frames), and each frame's energy. Filter b is filters[b] (bins), and zero outside the range edges[b]."""
-    span, frames = _buffers(framing, len(turns))
+    span, frames = _buffers(framing, len(twiddles))
     bands, energy = simd.empty((len(filters), simd.whole(count, LANES))), simd.empty((count,))
     for first in range(0, count, LANES):
-        store(energy, first, _cut(samples[first * framing.hop :], framing, span, frames))
-        _fft(frames, len(turns) // 2, turns)
-        _power(frames, turns, places)
+        store(energy, first, _cut_frames(samples[first * framing.hop :], framing, span, frames))
+        _fft(frames, len(twiddles) // 2, twiddles)
+        _power(frames, twiddles, places)
         for band in range(len(filters)):
             total = splat(0.0, LANES)
             for k in range(edges[band, 0], edges[band, 1]):

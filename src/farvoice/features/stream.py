@@ -80,8 +80,8 @@ class Stream:
 
     @property
     def dim(self) -> int:
-        moving = min(self.after.delta_ceps or self.cepstra.num_ceps, self.cepstra.num_ceps)
-        return self.statics + self.after.delta_order * moving
+        with_deltas = min(self.after.delta_ceps or self.cepstra.num_ceps, self.cepstra.num_ceps)
+        return self.statics + self.after.delta_order * with_deltas
 
     def aligned(self, samples: np.ndarray, voiced: np.ndarray) -> np.ndarray:
         """(frames, dim), centred on the frames of `voiced`, which may have come from a window of another length."""
@@ -103,5 +103,5 @@ class Stream:
         kept = static if self.after.static_c0 else static[:, 1:]
         if not self.after.delta_order:
             return kept
-        moving = static[:, : self.after.delta_ceps or None]
-        return np.hstack([kept, *deltas(moving, self.after.delta_order, self.after.delta_window)])
+        with_deltas = static[:, : self.after.delta_ceps or None]
+        return np.hstack([kept, *deltas(with_deltas, self.after.delta_order, self.after.delta_window)])

@@ -1,15 +1,15 @@
-"""Scoring many models that were adapted from one UBM, on the UBM's best Gaussians for each frame."""
+"""Scoring many models that were adapted from one UBM, on the UBM's best Gaussians for each frame.
 
-import math
+`kernels` is imported where it is used, because it loads numba, and opening a model should not.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from farvoice.errors import FarvoiceError
-from farvoice.models import kernels
 from farvoice.models.gmm import Gmm
-from farvoice.native import simd
 
 _PAIRS_PER_GAUSSIAN = 32  # multiplied at once, on average: fewer waste the product, and more the cache
 
@@ -35,16 +35,11 @@ class Table:
 
 
 def stack(differences: Sequence[np.ndarray]) -> Table:
+    from farvoice.models import kernels
+
     if len({model.shape for model in differences}) > 1 or differences[0].ndim != 2:
         raise FarvoiceError("the speakers' models differ in size")
-    tiles = simd.empty((math.ceil(len(differences) / simd.TILE), *differences[0].shape, simd.TILE))
-    tiles[-1] = 0
-    for tile, first in zip(tiles, range(0, len(differences), simd.TILE), strict=True):
-        own = [model.ravel() for model in differences[first : first + simd.TILE]]
-        columns = tile.reshape(-1, simd.TILE)[:, : len(own)]
-        for at in range(0, len(columns), 2048):  # in pieces that fit the cache
-            columns[at : at + 2048] = np.array([model[at : at + 2048] for model in own]).T
-    return Table(tiles, len(differences))
+    return Table(kernels.model_tiles(differences), len(differences))
 
 
 @dataclass(frozen=True)
@@ -68,12 +63,18 @@ class Selection:
 
     def ubm_logliks(self) -> np.ndarray:
         """(mixtures,)"""
+        from farvoice.models import kernels
+        from farvoice.native import simd
+
         values = simd.empty(self.logliks.T.shape)
         values[:] = self.logliks.T
         return kernels.mix(values, np.array([0, len(values)]))[0]
 
     def _sums(self, table: Table, owners: np.ndarray, count: int, dtype: type) -> np.ndarray:
         """(count, models): the log-likelihoods of the mixtures, summed by their `owners`."""
+        from farvoice.models import kernels
+        from farvoice.native import simd
+
         _, size, depth, _ = table.tiles.shape
         if self.gaussians.max(initial=0) >= size or depth > 1 + 2 * len(self.origin):
             raise FarvoiceError("the speakers' models do not fit the background model")

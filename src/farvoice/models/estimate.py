@@ -7,7 +7,7 @@ import numpy as np
 from farvoice.models.gmm import Gmm, Stats
 from farvoice.native.compiled import kernel
 
-_UNSEEN = 1e-3  # a Gaussian with less occupancy keeps its parameters
+_UNSEEN = 1e-3  # a Gaussian with less occupancy than this keeps its parameters
 _MIN_WEIGHT = 1e-8
 _RESOLUTION = 5e-7  # a variance below this share of the squared mean is only the rounding of float32 moments
 _FRAMES_PER_CODEWORD = 25  # enough for a start; EM then sees every frame
@@ -18,7 +18,7 @@ def _square(means: np.ndarray, full: bool) -> np.ndarray:
 
 
 def _second_moments(gmm: Gmm, stats: Stats) -> np.ndarray:
-    """Their sums, shaped like the covariances."""
+    """The second-order statistics, shaped like the covariances."""
     second = stats.sums[:, 1 + gmm.dim :]
     if not gmm.full:
         return second
@@ -50,18 +50,18 @@ def map_update(prior: Gmm, stats: Stats, relevance: float, parts: str = "m", flo
 
     The prior counts as `relevance` frames for each Gaussian, so a relevance of 0 is maximum likelihood.
     """
-    held = np.where(stats.counts < _UNSEEN, max(relevance, 1.0), relevance)
-    total, old = stats.counts + held, prior.means - prior.origin
-    means = (stats.sums[:, 1 : 1 + prior.dim] + held[:, None] * old) / total[:, None]
+    prior_frames = np.where(stats.counts < _UNSEEN, max(relevance, 1.0), relevance)
+    total, old = stats.counts + prior_frames, prior.means - prior.origin
+    means = (stats.sums[:, 1 : 1 + prior.dim] + prior_frames[:, None] * old) / total[:, None]
     weights, covariances = prior.weights, prior.covariances
     if "v" in parts:
         second = _second_moments(prior, stats)
-        raw = second + _column(held, second) * (prior.covariances + _square(old, prior.full))
+        raw = second + _column(prior_frames, second) * (prior.covariances + _square(old, prior.full))
         spread = raw / _column(total, raw) - _square(means, prior.full)
         covariances = _floor(spread if prior.full else spread * (spread > _RESOLUTION * means**2), floor)
     if "w" in parts:
-        seen, trust = _normalise(stats.counts + _UNSEEN * prior.weights, prior), stats.counts / total
-        blend = trust * seen + (1 - trust) * prior.weights if relevance else seen
+        seen, data_share = _normalise(stats.counts + _UNSEEN * prior.weights, prior), stats.counts / total
+        blend = data_share * seen + (1 - data_share) * prior.weights if relevance else seen
         weights = _normalise(np.maximum(blend, _MIN_WEIGHT), prior)
     return Gmm(weights, means + prior.origin if "m" in parts else prior.means, covariances, prior.starts)
 
@@ -71,7 +71,7 @@ def ml_update(gmm: Gmm, stats: Stats, floor: np.ndarray | float) -> Gmm:
 
 
 def shrink(gmm: Gmm, counts: np.ndarray, frames: float) -> Gmm:
-    """Add `frames` frames' worth of the pooled covariance to each Gaussian, so that few data can train a full one."""
+    """Add `frames` frames' worth of the pooled covariance to each Gaussian, so that few frames can train a full one."""
     pooled, n = np.average(gmm.covariances, 0, counts + _UNSEEN), _column(counts + _UNSEEN, gmm.covariances)
     return replace(gmm, covariances=(n * gmm.covariances + frames * pooled) / (n + frames))
 
@@ -82,7 +82,7 @@ def variances(gmm: Gmm) -> np.ndarray:
 
 
 def relative_floor(pooled: Gmm, share: float) -> np.ndarray:
-    """A variance floor at a share of the data's own variance, positive even for a constant column."""
+    """A variance floor at a share of the data's variance, positive even for a constant column."""
     return np.maximum(share * variances(pooled)[0], 1e-6 * (1 + pooled.means[0] ** 2))
 
 
@@ -110,7 +110,7 @@ def split(gmm: Gmm, sizes: np.ndarray | int, spread: float = 0.1, rng: np.random
 
 @kernel
 def _move_to_centroids(x: np.ndarray, nearest: np.ndarray, codebook: np.ndarray) -> np.ndarray:
-    """Put each codeword at the mean of its frames, if it has any, and return their numbers."""
+    """Put each codeword at the mean of its frames, if it has any, and return how many each has."""
     counts = np.zeros(len(codebook))
     for t in range(len(x)):
         counts[nearest[t]] += 1
@@ -135,7 +135,7 @@ def lbg_codebook(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def train_gmm(x: np.ndarray, size: int, floor: float, passes: int) -> Gmm:
-    """A diagonal mixture of frames held in memory: a codebook, then EM."""
+    """A diagonal mixture of frames prior_frames in memory: a codebook, then EM."""
     mean, variance = x.mean(0), np.maximum(x.var(0), floor)
     codebook, weights = lbg_codebook((x - mean) / np.sqrt(variance), size)
     within = np.maximum(variance * (1 - weights @ codebook**2), np.maximum(0.1 * variance, floor))

@@ -2,6 +2,8 @@
 
 A Gaussian's log-likelihood is linear in the moments [1, x, x^2] of a frame (with the cross terms too, for full
 covariances), and its sufficient statistics are posterior-weighted sums of the same moments.
+
+`kernels` is imported where it is used, because it loads numba, and opening a model should not.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,8 +13,6 @@ from functools import cached_property
 import numpy as np
 
 from farvoice.errors import FarvoiceError
-from farvoice.models import kernels
-from farvoice.native import simd
 
 MAX_GAUSSIANS = 16384
 BEAM = 7.0
@@ -113,12 +113,9 @@ class Gmm:
 
     @cached_property
     def _tiles(self) -> np.ndarray:
-        """(tiles, P, TILE), padded with Gaussians that no frame fits."""
-        rows = np.zeros((simd.whole(len(self), simd.TILE), self._table.shape[1]), np.float32)
-        rows[: len(self)], rows[len(self) :, 0] = self._table, -np.inf
-        tiles = simd.empty((len(rows) // simd.TILE, rows.shape[1], simd.TILE))
-        tiles[:] = rows.reshape(len(tiles), simd.TILE, -1).mT
-        return tiles
+        from farvoice.models import kernels
+
+        return kernels.gaussian_tiles(self._table)
 
     def _checked(self, x: np.ndarray) -> np.ndarray:
         if len(x) and x.shape[1] != self.dim:
@@ -138,6 +135,9 @@ class Gmm:
         return self._evaluate(x, *self._subset(mixtures))
 
     def _evaluate(self, x: np.ndarray, gaussians: np.ndarray, starts: np.ndarray, table: np.ndarray) -> "Evaluation":
+        from farvoice.models import kernels
+        from farvoice.native import simd
+
         moments = kernels.moments(self._checked(x), self.origin, self.full)
         logliks = np.matmul(table, moments.T, out=simd.empty((len(table), len(x))))
         return Evaluation(gaussians, starts, moments, logliks, kernels.mix(logliks, starts))
@@ -153,6 +153,8 @@ class Gmm:
 
     def best(self, x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Indices and log-likelihoods (frames, count) of each frame's best Gaussians."""
+        from farvoice.models import kernels
+
         shape = len(x), min(count, len(self))
         indices, values = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
         kernels.select_best(self._checked(x), self.origin, self.full, self._tiles, indices, values)
@@ -163,10 +165,9 @@ class Gmm:
 
         Sums are float64, so that how the utterances are shared between jobs does not show in the model.
         """
-        width = simd.whole(moments or self._table.shape[1], simd.LANES)
-        sums = simd.empty((simd.whole(len(self), simd.TILE), 2 * width)).view(float)
-        sums[:] = 0
-        return sums
+        from farvoice.models import kernels
+
+        return kernels.zero_sums(len(self), moments or self._table.shape[1])
 
     def stats(self, sums: np.ndarray, loglik: float = 0.0, frames: float = 0.0) -> Stats:
         """From what was added to `no_sums`."""
@@ -174,6 +175,8 @@ class Gmm:
 
     def accumulate(self, utterances: Iterable[np.ndarray], beam: float = BEAM) -> Stats:
         """The E step of a single mixture. Posteriors below exp(-beam) times the frame's best are pruned."""
+        from farvoice.models import kernels
+
         sums, loglik, frames = self.no_sums(), 0.0, 0
         for x in utterances:
             loglik += kernels.add_pruned(self._checked(x), self.origin, self.full, self._tiles, float(beam), sums)
@@ -191,4 +194,6 @@ class Evaluation:
 
     def add_to(self, sums: np.ndarray, occupancy: np.ndarray) -> None:
         """The E step when `occupancy` (frames, mixtures) shares each frame. `sums` is from `Gmm.no_sums`."""
+        from farvoice.models import kernels
+
         kernels.add_occupied(self.logliks, self.mixed, self.starts, self.gaussians, occupancy, self.moments, sums)

@@ -5,15 +5,46 @@ whose lanes are models. It is not left to BLAS, because the search that follows 
 cache. Where every result is wanted, `Gmm.evaluate` does use BLAS.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from farvoice.native import simd
-from farvoice.native.compiled import inlined, kernel
+from farvoice.native.compiled import helper, inlined, kernel
 from farvoice.native.simd import LANES, TILE, Vector, load, load_some, splat, store
 
 F = np.float32
 _ROWS = 6  # multiplied at once
 _BLOCK = 4 * _ROWS  # frames that take a tile while it is in the nearest cache
+
+
+def gaussian_tiles(table: np.ndarray) -> np.ndarray:
+    """(tiles, P, TILE) from coefficients (Gaussians, P). The last tile is filled with Gaussians that no frame fits."""
+    rows = np.zeros((simd.whole(len(table), TILE), table.shape[1]), F)
+    rows[: len(table)], rows[len(table) :, 0] = table, -np.inf
+    tiles = simd.empty((len(rows) // TILE, rows.shape[1], TILE))
+    tiles[:] = rows.reshape(len(tiles), TILE, -1).mT
+    return tiles
+
+
+def model_tiles(models: Sequence[np.ndarray]) -> np.ndarray:
+    """(tiles, Gaussians, Q, TILE) from each model's coefficients (Gaussians, Q). The last tile is filled with zeros."""
+    tiles = simd.empty((math.ceil(len(models) / TILE), *models[0].shape, TILE))
+    tiles[-1] = 0
+    for tile, first in zip(tiles, range(0, len(models), TILE), strict=True):
+        flat = [model.ravel() for model in models[first : first + TILE]]
+        columns = tile.reshape(-1, TILE)[:, : len(flat)]
+        for at in range(0, len(columns), 2048):  # in pieces that fit the cache
+            columns[at : at + 2048] = np.array([model[at : at + 2048] for model in flat]).T
+    return tiles
+
+
+def zero_sums(gaussians: int, width: int) -> np.ndarray:
+    """Float64 zeros (gaussians, width) for the loops below to add to, with both sizes rounded up to whole vectors."""
+    sums = simd.empty((simd.whole(gaussians, TILE), 2 * simd.whole(width, LANES))).view(float)
+    sums[:] = 0
+    return sums
 
 
 @inlined
@@ -69,7 +100,7 @@ def _multiply(
         store(out, places[f], sf)
 
 
-@kernel
+@helper
 def _block_logliks(moment: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` (frames, Gaussians) from `moment` (frames, P or more) and a table (tiles, P, TILE)."""
     frames = len(moment)

@@ -6,9 +6,9 @@ import numpy as np
 
 from farvoice.native.compiled import inlined, kernel
 
-BEAM = 1e-100  # forward probabilities this far below the frame's total are dropped
+BEAM = 1e-100  # a forward probability below this share of the frame's total is dropped
 MAX_ACTIVE = 4096  # nodes kept for one frame, so that memory is linear in time however long the transcript is
-_FLOOR = -300.0  # a frame costs a path at most this much against the best path: keeps products within float64
+_FLOOR = -300.0  # on a log-likelihood less the frame's best, so that its exponential does not underflow
 
 
 class Graph(NamedTuple):
@@ -39,8 +39,8 @@ def frames_needed(graph: Graph) -> np.ndarray:
 
 
 @kernel
-def _reach(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
-    """From the nodes a to b, one frame can lead to the nodes from lowest[a] to below highest[b]."""
+def _next_node_bounds(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+    """A path that is in one of the nodes a to b will, a frame later, be in range(lowest[a], highest[b])."""
     count = len(graph.pdfs)
     near, far = np.arange(count), np.arange(count) + 1  # the same bounds through junctions alone
     lowest, highest = near.copy(), far.copy()
@@ -58,7 +58,7 @@ def _reach(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inlined
-def _inflow(graph: Graph, node: int, alpha: np.ndarray) -> float:
+def _incoming_sum(graph: Graph, node: int, alpha: np.ndarray) -> float:
     total = 0.0
     for arc in range(graph.first_arc[node], graph.first_arc[node + 1]):
         total += alpha[graph.sources[arc]] * graph.probabilities[arc]
@@ -67,12 +67,12 @@ def _inflow(graph: Graph, node: int, alpha: np.ndarray) -> float:
 
 @kernel
 def _forward(graph: Graph, likelihoods: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-    """The log-likelihood, and the scaled forward probabilities of the nodes that are alive after each frame.
+    """The log-likelihood, and the scaled forward probabilities of the nodes that are active after each frame.
 
     Row t (0 is before the first frame) starts at node firsts[t] and is kept[offsets[t]:offsets[t + 1]].
     """
     frames, count = likelihoods.shape[1], len(graph.pdfs)
-    needed, (lowest, highest) = frames_needed(graph), _reach(graph)
+    needed, (lowest, highest) = frames_needed(graph), _next_node_bounds(graph)
     kept = np.empty((frames + 1) * min(count, MAX_ACTIVE))  # the system commits only the pages that get written
     offsets, firsts = np.zeros(frames + 2, np.int64), np.zeros(frames + 1, np.int64)
     before, now, loglik, low, high = np.zeros(count), np.zeros(count), 0.0, 0, 1
@@ -85,7 +85,7 @@ def _forward(graph: Graph, likelihoods: np.ndarray) -> tuple[float, np.ndarray, 
         else:
             for node in range(start, stop):
                 if graph.pdfs[node] >= 0 and needed[node] <= frames - t:
-                    now[node] = _inflow(graph, node, before) * likelihoods[graph.pdfs[node], t - 1]
+                    now[node] = _incoming_sum(graph, node, before) * likelihoods[graph.pdfs[node], t - 1]
                     total += now[node]
         if total == 0:
             return -np.inf, kept, offsets, firsts
@@ -94,7 +94,7 @@ def _forward(graph: Graph, likelihoods: np.ndarray) -> tuple[float, np.ndarray, 
             now[node] = now[node] * (1 / total) if now[node] > BEAM * total else 0.0
         for node in range(max(start, 1), stop):
             if graph.pdfs[node] < 0:
-                now[node] = _inflow(graph, node, now)
+                now[node] = _incoming_sum(graph, node, now)
         before[low:high], low, high = 0.0, start, stop
         while now[low] == 0 or now[high - 1] == 0 or high - low > MAX_ACTIVE:
             if now[low] <= now[high - 1]:
@@ -112,12 +112,15 @@ def _forward(graph: Graph, likelihoods: np.ndarray) -> tuple[float, np.ndarray, 
 def _pass_back(
     graph: Graph, node: int, posterior: float, alpha: np.ndarray, into: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Share a node's posterior among its arcs as the forward probability came in. No backward scaling is needed."""
-    share = posterior / _inflow(graph, node, alpha)
+    """Divide a node's posterior among its incoming arcs, in proportion to the forward probability that each brought.
+
+    Passing posteriors back, in place of backward probabilities, needs no scaling.
+    """
+    share = posterior / _incoming_sum(graph, node, alpha)
     for arc in range(graph.first_arc[node], graph.first_arc[node + 1]):
-        flow = share * alpha[graph.sources[arc]] * graph.probabilities[arc]
-        into[graph.sources[arc]] += flow
-        counts[arc] += flow
+        count = share * alpha[graph.sources[arc]] * graph.probabilities[arc]
+        into[graph.sources[arc]] += count
+        counts[arc] += count
 
 
 @kernel
@@ -167,7 +170,7 @@ def viterbi(graph: Graph, logliks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     frames, count, weights = len(logliks), len(graph.pdfs), np.log(graph.probabilities)
     order = np.concatenate((np.flatnonzero(graph.pdfs >= 0), np.flatnonzero(graph.pdfs < 0)))
-    came_by = np.empty((frames + 1, count), np.int32)
+    backpointers = np.empty((frames + 1, count), np.int32)
     before, now = np.full(count, -np.inf), np.full(count, -np.inf)
     for t in range(frames + 1):
         for node in order:
@@ -176,13 +179,16 @@ def viterbi(graph: Graph, logliks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 score = (before[graph.sources[arc]] if emits else now[graph.sources[arc]]) + weights[arc]
                 best_arc = int(np.int64(arc)) if score > best else best_arc
                 best = score if score > best else best
-            now[node], came_by[t, node] = best + (logliks[t - 1, graph.pdfs[node]] if emits and t else 0.0), best_arc
+            now[node], backpointers[t, node] = (
+                best + (logliks[t - 1, graph.pdfs[node]] if emits and t else 0.0),
+                best_arc,
+            )
         before, now = now, before
     if before[-1] == -np.inf or not frames:
         return np.empty(0, np.int64), np.empty(0)
     path, scores, node, t = np.empty(frames, np.int64), np.zeros(frames), count - 1, frames
     while t or node:
-        arc = came_by[t, node]
+        arc = backpointers[t, node]
         scores[max(t - 1, 0)] += weights[arc]
         if graph.pdfs[node] >= 0:
             t -= 1

@@ -11,16 +11,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from farvoice.native.compiled import inlined, kernel
+from farvoice.native.compiled import helper, inlined, processor
 
-_STATED = vars(config)["CPU_FEATURES"]  # by NUMBA_CPU_FEATURES or NUMBA_CPU_NAME
 LANES = 16
 # The widest vector of which six fit in the registers, with room to spare.
-TILE = 64 if "+avx512f" in (codegen.get_host_cpu_features() if _STATED is None else _STATED) else 16
+TILE = 64 if "+avx512f" in processor()[1] else 16
 Vector = Any  # exists only in compiled code
 _operation: Any = intrinsic(prefer_literal=True)  # called without its first parameter
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()
@@ -258,13 +257,13 @@ def log(x: Vector) -> Vector:
     return exponent * 0.6931471806 + z * (2.0 + w * (2 / 3 + w * (2 / 5 + w * (2 / 7))))
 
 
-@kernel
+@helper
 def whole(count: int, width: int) -> int:
     """`count`, rounded up to whole vectors."""
     return (count + width - 1) // width * width
 
 
-@kernel
+@helper
 def empty(shape: tuple[int, ...]) -> np.ndarray:
     """A float32 array that starts a cache line, and whose end may be overrun by a vector."""
     size = 1

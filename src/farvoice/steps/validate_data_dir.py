@@ -17,7 +17,7 @@ def run(data: Path, *, contents: bool = True) -> None:
         for _ in read_utterances(utterances):
             pass
     if contents and "feats.scp" in utterances[0].tables:
-        from farvoice.workdir.feature_dirs import SpeechReader  # loads numba, which audio alone does not need
+        from farvoice.workdir.feature_dirs import SpeechReader
 
         for _ in map(SpeechReader(), utterances):
             pass
