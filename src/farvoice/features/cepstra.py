@@ -1,4 +1,4 @@
-"""Static cepstra: Kaldi's MFCC without dither, and mel-LPC."""
+"""Static features: Kaldi's MFCC and log filterbank without dither, and mel-LPC."""
 
 import functools
 import math
@@ -10,11 +10,13 @@ import numpy as np
 import scipy
 
 from farvoice.errors import FarvoiceError
+from farvoice.features.fbank import filterbank_energies
 from farvoice.features.framing import Framing
 from farvoice.features.mel_lpc import mel_lpc_cepstra
 from farvoice.options import Options, option
 
 _EPSILON = np.finfo(np.float32).eps
+LOG_FLOOR = math.log(_EPSILON)  # no log energy is lower
 _BLOCK = 1 << 16  # samples of frames transformed at once: they stay in the cache
 
 
@@ -22,7 +24,11 @@ _BLOCK = 1 << 16  # samples of frames transformed at once: they stay in the cach
 class CepstraOptions(Options):
     """Cepstra, with the names and defaults of Kaldi's compute-mfcc-feats where it has them."""
 
-    feature_type: str = option("mfcc", "from a filterbank, or by linear prediction", choices=("mfcc", "mel-lpc"))
+    feature_type: str = option(
+        "mfcc",
+        "cepstra from a filterbank or by linear prediction, or the log filterbank itself",
+        choices=("mfcc", "mel-lpc", "fbank"),
+    )
     sample_frequency: int = option(16000, "audio is resampled to this rate, Hz", 4000, 96000)
     frame_length: float = option(25.0, "window, ms", 2, 500)
     frame_shift: float = option(10.0, "step between frames, ms", 1, 500)
@@ -37,7 +43,7 @@ class CepstraOptions(Options):
     high_freq: float = option(0.0, "upper edge, Hz; 0 or less counts from the Nyquist frequency")
     num_ceps: int = option(13, "cepstra, counting c0", 1, 1024)
     cepstral_lifter: float = option(22.0, "liftering; 0 for none", 0)
-    use_energy: bool = option(True, "log energy in place of c0")
+    use_energy: bool = option(True, "log energy in place of c0; for fbank, before the filters")
     raw_energy: bool = option(True, "take that energy before pre-emphasis and the window")
     energy_floor: float = option(0.0, "floor on that energy", 0)
     mel_knee: float = option(700.0, "filters are evenly spaced in log(1 + Hz / this); higher is nearer to linear", 1)
@@ -50,9 +56,13 @@ class CepstraOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.feature_type != "mel-lpc":
-            if self.num_ceps > self.num_mel_bins:
+            if self.feature_type == "mfcc" and self.num_ceps > self.num_mel_bins:
                 raise FarvoiceError(f"--num-ceps ({self.num_ceps}) cannot exceed --num-mel-bins ({self.num_mel_bins})")
             _ = self.filterbank
+
+    @property
+    def dim(self) -> int:
+        return self.num_mel_bins + self.use_energy if self.feature_type == "fbank" else self.num_ceps
 
     @functools.cached_property
     def window_size(self) -> int:
@@ -139,6 +149,12 @@ def _mel_lpc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[
     return np.ascontiguousarray(values.T), energy
 
 
+def _logarithms(bands: np.ndarray, options: CepstraOptions) -> np.ndarray:
+    if options.relative_floor:
+        bands += bands.mean() * 10 ** (-options.relative_floor / 10)
+    return np.log(np.maximum(bands, _EPSILON))
+
+
 def _mfcc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
     from farvoice.features.spectra import band_energies, fft_tables  # loads numba
 
@@ -151,18 +167,25 @@ def _mfcc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.
         bands, energy = band_energies(samples, count, options.framing, *fft_tables(size), filters, edges)
     else:
         bands, energy = _by_blocks(samples, count, options, any_size)
-    if options.relative_floor:
-        bands += bands.mean() * 10 ** (-options.relative_floor / 10)
-    return np.log(np.maximum(bands, _EPSILON)).T @ options.lifted_dct, energy
+    return _logarithms(bands, options).T @ options.lifted_dct, energy
+
+
+def _fbank(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
+    bands, energy = filterbank_energies(samples, options.framing, options.fft_size, options.filterbank[0])
+    logarithms = _logarithms(bands, options)
+    return np.pad(logarithms, ((0, 0), (1, 0))) if options.use_energy else logarithms, energy
+
+
+_FEATURE_TYPES = {"mfcc": _mfcc, "mel-lpc": _mel_lpc, "fbank": _fbank}
 
 
 def cepstra(samples: np.ndarray, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
-    """Cepstra (frames, num_ceps) and natural log energy (frames,) of mono samples with full scale at 1."""
+    """Features (frames, dim) and natural log energy (frames,) of mono samples with full scale at 1."""
     samples = np.ascontiguousarray(samples if options.snip_edges else _centre(samples, options), np.float32)
     count = (len(samples) - options.window_size) // options.hop + 1
     if count < 1:
-        return np.empty((0, options.num_ceps), np.float32), np.empty(0, np.float32)
-    out, energy = (_mel_lpc if options.feature_type == "mel-lpc" else _mfcc)(samples, count, options)
+        return np.empty((0, options.dim), np.float32), np.empty(0, np.float32)
+    out, energy = _FEATURE_TYPES[options.feature_type](samples, count, options)
     log_energy = np.log(np.maximum(energy, _EPSILON))
     if options.use_energy:
         out[:, 0] = np.maximum(log_energy, math.log(options.energy_floor)) if options.energy_floor else log_energy

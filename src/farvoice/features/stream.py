@@ -76,11 +76,11 @@ class Stream:
     @property
     def statics(self) -> int:
         """The static cepstra come first in the stream; only they take a channel offset."""
-        return self.cepstra.num_ceps - (not self.after.static_c0)
+        return self.cepstra.dim - (not self.after.static_c0)
 
     @property
     def dim(self) -> int:
-        with_deltas = min(self.after.delta_ceps or self.cepstra.num_ceps, self.cepstra.num_ceps)
+        with_deltas = min(self.after.delta_ceps or self.cepstra.dim, self.cepstra.dim)
         return self.statics + self.after.delta_order * with_deltas
 
     def aligned(self, samples: np.ndarray, voiced: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from farvoice.systems.array import Array
 from farvoice.vad.detector import Signal
 from farvoice.vad.energy import EnergyDetector, VadOptions
 from farvoice.vad.hmm import HmmDetector
+from farvoice.vad.silero import SileroDetector
 
 SOMEWHERE = "?"
 
@@ -32,7 +33,7 @@ class Speech:
 @dataclass(frozen=True)
 class FrontEnd:
     streams: list[Stream]
-    detector: EnergyDetector | HmmDetector
+    detector: EnergyDetector | HmmDetector | SileroDetector
     channel: int = 0  # of a recording with several
     mics: int = 0  # channels of the room's array; 0 for none
     reference: int = 0  # the one of them that single-channel systems hear
@@ -80,14 +81,10 @@ class FrontEnd:
         """
         static, energy = cepstra(samples, self.streams[0].cepstra)
         signal = Signal(samples, self.rate, energy, self.frame_seconds)
-        voiced = self.detector.voiced(signal)
+        voiced, seconds = self.detector.detect(signal, check_speech)
         feats = self.streams[0].finish(static, voiced)
         if len(self.streams) > 1:
             feats = np.hstack([feats, *(stream.aligned(samples, voiced) for stream in self.streams[1:])])
-        if check_speech:
-            seconds = self.detector.seconds(signal, voiced)
-        else:
-            seconds = int(np.count_nonzero(voiced)) * self.frame_seconds
         return Speech(feats, voiced, signal.sounding, round(seconds, 4), area)
 
     def through(self, samples: np.ndarray, players: Sequence[Player]) -> list[Speech]:

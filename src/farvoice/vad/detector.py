@@ -42,10 +42,11 @@ class Detector(ABC):
     def voiced(self, signal: Signal) -> np.ndarray:
         """(frames,) of bool: the frames that the speaker models use."""
 
-    def seconds(self, signal: Signal, voiced: np.ndarray) -> float:
-        """How much real speech there is: 0 for noise or music, even though some of its frames are `voiced`."""
-        is_speech = voiced.any() and sounds_like_speech(signal.samples, signal.rate)
-        return int(np.count_nonzero(voiced)) * signal.frame_seconds if is_speech else 0.0
+    def detect(self, signal: Signal, check_speech: bool) -> tuple[np.ndarray, float]:
+        """The voiced frames, and the seconds of speech. With `check_speech`, those are 0 for noise or music."""
+        voiced = self.voiced(signal)
+        is_speech = voiced.any() and (not check_speech or sounds_like_speech(signal.samples, signal.rate))
+        return voiced, int(np.count_nonzero(voiced)) * signal.frame_seconds if is_speech else 0.0
 
     def stream(self, rate: int) -> DetectorStream:
         """A fresh state for causal detection in a stream at `rate`, which need not be the front end's."""
