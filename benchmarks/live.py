@@ -33,10 +33,10 @@ def _robust(bench: Bench, *more: object) -> Path:
 
 def _with_speakers(bench: Bench, model: Path, count: int) -> Path:
     store = ModelDir(shutil.copytree(model, bench.fresh("model"), dirs_exist_ok=True))
-    voices = store.voices()
+    voices = store.voices()[0]
     shutil.rmtree(store.path / "speakers")
     for number in range(count):
-        store.write_voice(replace(voices[number % len(voices)], speaker=f"s{number}"))
+        store.speakers.write(replace(voices[number % len(voices)], speaker=f"s{number}"))
     return store.path
 
 

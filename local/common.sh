@@ -39,7 +39,7 @@ copy_data() {
     copies+=("$data/test/${test_names[n]}")
     step prepare_data "${copies[n]}" "${test[n]}"
   done
-  step check_enrolment "$data/enroll" "$data/$train"
+  step check_enrolment "$data/enroll"
   if ((${#test[@]})); then step check_tests "$data/enroll" "${copies[@]}"; fi
 }
 

@@ -21,24 +21,37 @@ make_features() {
   for_each_test test_features
 }
 
+xvectors=$data/xvectors
+
+embed_test() { step extract_embeddings "$exp/extractor" "$feats/test/$1" "$xvectors/test/$1"; }
+
 train_background() {
   local others=false
   if [ "$train" = background ]; then others=true; fi
-  step train_robust --cohort $others "$data/$train" "$feats/enroll" "$exp/robust/system"
+  step train_extractor "$data/$train" "$feats/enroll" "$exp/extractor"
+  step extract_training_embeddings "$exp/extractor" "$data/$train" "$xvectors/train"
+  step train_back_end --cohort $others "$xvectors/train" "$exp/back-end"
 }
 
 enroll_speakers() {
-  if [ -n "$site" ]; then step learn_site "$exp/robust/system" "$feats/site" "$exp/robust/site"; fi
-  enroll_system "$exp/robust" "$feats/enroll"
+  step extract_embeddings --pieces true "$exp/extractor" "$feats/enroll" "$xvectors/enroll"
+  step make_embedding_system --extractor "$exp/extractor" --back-end "$exp/back-end" robust "$xvectors/enroll" "$exp/robust/system"
+  if [ -n "$site" ]; then
+    step extract_embeddings --pieces true "$exp/extractor" "$feats/site" "$xvectors/site"
+    step learn_site "$exp/robust/system" "$xvectors/site" "$exp/robust/site"
+  fi
+  enroll_system "$exp/robust" "$xvectors/enroll"
   if [ -n "$embeddings" ]; then
-    step import_embeddings --system "$exp/embeddings/system" "$embeddings/enroll" "$feats/enroll/close" "$data/embeddings/enroll"
+    step import_embeddings "$embeddings/enroll" "$feats/enroll/close" "$data/embeddings/enroll"
+    step make_embedding_system embeddings "$data/embeddings/enroll" "$exp/embeddings/system"
     step enroll "$exp/embeddings/system" "$data/embeddings/enroll" "$exp/embeddings/speakers"
   fi
 }
 
 score_test() {
   local joining=(${fuse[@]+"${fuse[@]}"})
-  score_system "$1" "$exp/robust"
+  embed_test "$1"
+  test_feats=$xvectors/test/$1 score_system "$1" "$exp/robust"
   if [ -n "$embeddings" ]; then
     step import_embeddings "$embeddings/$1" "$feats/test/$1" "$data/embeddings/test/$1"
     step score -- "$exp/embeddings/speakers" "$data/embeddings/test/$1" "$1" "$work/exp/scores"

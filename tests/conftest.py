@@ -54,8 +54,13 @@ def rooms_run(corpus, tmp_path_factory):
 def robust_run(corpus, tmp_path_factory):
     """A finished run with enough background to calibrate, and with one tested speaker not enrolled."""
     work = tmp_path_factory.mktemp("robust")
-    script("local/make_toy.sh", "--nj", 1, work / "toy")
+    units, rng = toy.lexicon(0), np.random.default_rng(0)
+    for speaker in (f"other{number:02d}" for number in range(1, 37)):
+        (work / "others" / speaker).mkdir(parents=True)
+        for take in range(3):
+            prompt = toy.Prompt("background", f"{speaker}-{take}", speaker, rng.choice(sorted(units), 5).tolist())
+            write_audio(work / "others" / speaker / f"{take}.wav", toy.speak(prompt, units, 0), toy.RATE)
     script("utils/subset_data_dir.sh", "--speakers", 3, corpus / "enroll", work / "three")
-    data = ["--background", work / "toy/background", "--enroll", work / "three", "--test", corpus / "test"]
+    data = ["--background", work / "others", "--enroll", work / "three", "--test", corpus / "test"]
     script("run.sh", *data, "--test-rooms", corpus / "rooms.tsv", "--work", work, "--nj", 1)
     return work

@@ -1,10 +1,12 @@
 """Running the product as a user does, and Kaldi as a reference."""
 
 import csv
+import io
 import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -91,3 +93,13 @@ def write_files(directory, **files):
     for name, text in files.items():
         (directory / name.replace("_scp", ".scp")).write_bytes(text.encode())
     return directory
+
+
+def replace_array(file, member, change):
+    """Edit one array of a stored record, as someone with NumPy and a zip tool could."""
+    with zipfile.ZipFile(file) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    np.save(edited := io.BytesIO(), change(np.load(io.BytesIO(members[member]))))
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, data in (members | {member: edited.getvalue()}).items():
+            archive.writestr(name, data)

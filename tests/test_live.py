@@ -94,17 +94,6 @@ def test_enrolling_and_removing(model, corpus):
     assert name not in dict(recogniser.identify(voice).ranking)
 
 
-def test_narrowband_enrolment_is_refused_where_it_would_match_anyone(model, corpus, tmp_path):
-    for speaker in ("talker01", "talker04"):
-        (tmp_path / "phone" / speaker).mkdir(parents=True)
-        soundfile.write(file := tmp_path / "phone" / speaker / "a.wav", samples(corpus, speaker)[::2], 8000)
-    assert "too narrow" in farvoice("enroll", model, "new", file, status=2).stderr
-    farvoice("remove", model, "nobody", status=2)
-    assert not (model / "in-use").exists()
-    arguments = ["--enroll", tmp_path / "phone", "--background", corpus / "background", "--work", tmp_path]
-    assert "give --sample-frequency 8000" in refusal("run.sh", *arguments)
-
-
 def test_enrolments_at_once_or_killed_lose_nobody(model, corpus):
     command = ["enroll", model, "talker01", "--replace", *files(corpus, "enroll", "talker04")]
     renames_voice = "e == 'os.rename' and 'speakers' in str(a[0])"
@@ -133,8 +122,8 @@ def test_damaged_or_newer_models_are_errors(model, corpus):
     data[len(data) // 2] ^= 1
     (model / "model.npz").write_bytes(data)
     assert "model.npz: damaged" in farvoice("verify", model, "talker01", file, status=2).stderr
-    (model / "model.json").write_text('{"format": 2}')
-    assert "has format 2" in farvoice("identify", model, file, status=2).stderr
+    (model / "model.json").write_text('{"format": 3}')
+    assert "has format 3" in farvoice("identify", model, file, status=2).stderr
 
 
 def test_calibrate_sets_thresholds_and_the_recipe_leaves_a_used_model_alone(corpus, tmp_path):

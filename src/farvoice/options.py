@@ -51,6 +51,8 @@ def _check(field: dataclasses.Field, value: Any) -> None:
 class Options:
     """A group of options. A subclass's docstring is its heading in --help."""
 
+    TAG = "options"  # lets the report find the options among all that a stamp records
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             _check(field, getattr(self, field.name))

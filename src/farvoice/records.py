@@ -1,7 +1,11 @@
 """Dataclasses and arrays on disk, without pickle.
 
-A record is an uncompressed .npz: `record.json` holds the structure, and refers to arrays by member name. The reader
-is told which type to expect, so a file can never choose what is imported or run.
+A record is an uncompressed .npz. Its member `record.json` holds the structure, which refers to arrays by their members'
+names, and each array's checksum. The reader is told which type to expect, so a file can never choose what is imported
+or run.
+
+Class names are never stored, so classes can be renamed. Where a field may hold one of several dataclasses, each of them
+has a class attribute `TAG`, which is stored under the key "type" and must never change.
 """
 
 import dataclasses
@@ -21,7 +25,14 @@ import numpy as np
 from farvoice.errors import FarvoiceError
 from farvoice.files import replacing
 
+TYPE = "type"
 type_hints = functools.cache(typing.get_type_hints)
+Fetch = Callable[[Any], np.ndarray]  # gives the array that a structure refers to
+Upgrade = Callable[[Any, Fetch], Any]  # takes an earlier release's structure to today's, which may hold arrays in place
+
+
+class DamagedRecordError(FarvoiceError):
+    pass
 
 
 def to_json(value: Any, store: Callable[[np.ndarray], Any]) -> str:
@@ -34,13 +45,14 @@ def to_json(value: Any, store: Callable[[np.ndarray], Any]) -> str:
             return item.item()
         if isinstance(item, Path):
             return str(item)
-        return {"@": type(item).__name__, **{name: getattr(item, name) for name in item.__dataclass_fields__}}
+        fields = {name: getattr(item, name) for name in item.__dataclass_fields__}
+        return {TYPE: item.TAG, **fields} if hasattr(item, "TAG") else fields
 
     return json.dumps(value, default=simplify, check_circular=False)
 
 
 @functools.cache
-def _decoder(kind: Any) -> Callable[[Any, Callable[[str], np.ndarray]], Any]:
+def _decoder(kind: Any) -> Callable[[Any, Fetch], Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if kind is Any or kind is type(None):
         return lambda value, fetch: value
@@ -49,12 +61,14 @@ def _decoder(kind: Any) -> Callable[[Any, Callable[[str], np.ndarray]], Any]:
     if origin is None and not dataclasses.is_dataclass(kind):
         return lambda value, fetch: kind(value)
     if origin in (types.UnionType, typing.Union):
-        members = {member.__name__: _decoder(member) for member in arguments if member is not type(None)}
-        only = next(iter(members)) if len(members) == 1 else None
-        return lambda value, fetch: None if value is None else members[only or value["@"]](value, fetch)
+        members = [member for member in arguments if member is not type(None)]
+        if len(members) == 1:
+            return lambda value, fetch: None if value is None else _decoder(members[0])(value, fetch)
+        by_tag = {member.TAG: member for member in members}
+        return lambda value, fetch: None if value is None else _decoder(by_tag[value[TYPE]])(value, fetch)
     if origin is None:
-        fields = {field.name: _decoder(type_hints(kind)[field.name]) for field in dataclasses.fields(kind)}
-        return lambda value, fetch: kind(**{key: fields[key](item, fetch) for key, item in value.items() if key != "@"})
+        fields = {name: _decoder(type_hints(kind)[name]) for name in kind.__dataclass_fields__}
+        return lambda value, fetch: kind(**{k: fields[k](item, fetch) for k, item in value.items() if k != TYPE})
     parts = [_decoder(argument) for argument in arguments if argument is not ...]
     if origin is dict and arguments[1] is str:  # most of what jobs exchange
         return lambda value, fetch: dict(value)
@@ -63,6 +77,11 @@ def _decoder(kind: Any) -> Callable[[Any, Callable[[str], np.ndarray]], Any]:
     if len(parts) == 1:
         return lambda value, fetch: origin(parts[0](item, fetch) for item in value)
     return lambda value, fetch: tuple(part(item, fetch) for part, item in zip(parts, value, strict=True))
+
+
+def _checksums(archive: zipfile.ZipFile) -> dict[str, int]:
+    """zipfile checks each member against these. Kept in the record too, they show an array that was replaced."""
+    return {member.filename: member.CRC for member in archive.filelist if member.filename.endswith(".npy")}
 
 
 def save(path: Path, value: Any, mode: int = 0o666) -> None:
@@ -75,7 +94,9 @@ def save(path: Path, value: Any, mode: int = 0o666) -> None:
                 np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
             return name
 
-        archive.writestr(zipfile.ZipInfo("record.json"), to_json(value, store))
+        structure = to_json(value, store)
+        checksums = json.dumps(_checksums(archive))
+        archive.writestr(zipfile.ZipInfo("record.json"), f'{{"checksums": {checksums}, "value": {structure}}}')
 
 
 def _parse_array(data: bytes) -> np.ndarray:
@@ -88,22 +109,33 @@ def _parse_array(data: bytes) -> np.ndarray:
     return np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape).copy()
 
 
-def load(path: Path, kind: Any) -> Any:
-    """Read a record of the type `kind`; a dict of types reads a dict with those keys."""
+def load(path: Path, kind: Any, upgrade: Upgrade | None = None) -> Any:
+    """Read a record of the type `kind`; a dict of types reads a dict with those keys.
+
+    Records of the first release are a bare structure, without checksums. They are read only through an `upgrade`.
+    """
     size = path.stat().st_size
     try:
         with zipfile.ZipFile(path) as archive:
             if any(m.compress_type != zipfile.ZIP_STORED or m.compress_size > size for m in archive.filelist):
                 raise ValueError("a member is compressed, or claims to be larger than the file")
 
-            def fetch(name: str) -> np.ndarray:
-                return _parse_array(archive.read(name))
+            def fetch(array: str | np.ndarray) -> np.ndarray:
+                return array if isinstance(array, np.ndarray) else _parse_array(archive.read(array))
 
-            value = json.loads(archive.read("record.json"))
+            record = json.loads(archive.read("record.json"))
+            if isinstance(record, dict) and "checksums" in record:
+                if record["checksums"] != _checksums(archive):
+                    raise ValueError("an array is not the one that was saved")
+                value = record["value"]
+            elif upgrade:
+                value = upgrade(record, fetch)
+            else:
+                raise ValueError("it may be from an earlier release: make it again")
             if isinstance(kind, dict):
                 return {key: _decoder(kind[key])(item, fetch) for key, item in value.items()}
             return _decoder(kind)(value, fetch)
-    except (PermissionError, MemoryError):
+    except (PermissionError, FileNotFoundError, MemoryError):
         raise
     except Exception as error:  # zipfile, json and numpy have many ways to object to damaged bytes
-        raise FarvoiceError(f"{path}: damaged, or not written by farvoice ({error})") from None
+        raise DamagedRecordError(f"{path}: damaged, or not written by farvoice ({error})") from None

@@ -21,10 +21,14 @@ COMMANDS = {
     "identify": ("cli.recogniser", "who speaks in these files?"),
     "verify": ("cli.recogniser", "is this the person that it claims to be?"),
     "calibrate": ("cli.recogniser", "learn a new room or area"),
-    "listen": ("cli.recogniser", "name the talkers in audio from standard input, as they speak"),
+    "listen": ("cli.listen", "name the talkers in audio from standard input, as they speak"),
     "step": ("recipe.single", "run one step of the recipe, as the scripts in steps/, utils/ and local/ do"),
 }
-_ERROR = 2  # 1 is the answer "no" from verify
+ERROR_STATUS = 2  # 1 is the answer "no" from verify
+
+
+def show_error(error: Exception) -> None:
+    print(f"farvoice: error: {explain(error)}", file=sys.stderr)
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
@@ -55,13 +59,13 @@ def main() -> None:
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)
     except EXPECTED as error:
-        print(f"farvoice: error: {explain(error)}", file=sys.stderr)
-        status = _ERROR
+        show_error(error)
+        status = ERROR_STATUS
     except KeyboardInterrupt:
         print("farvoice: interrupted", file=sys.stderr)
         status = 128 + signal.SIGINT
     except Exception:
         sys.excepthook(*sys.exc_info())
-        status = _ERROR
+        status = ERROR_STATUS
     gc.freeze()  # spares the last collection
     sys.exit(status)

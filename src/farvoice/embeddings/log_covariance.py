@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farvoice.embeddings.base import Extractor
 from farvoice.models.estimate import train_gmm
 from farvoice.models.gmm import Gmm
 
@@ -32,14 +33,16 @@ def _class_moments(classes: Gmm, x: np.ndarray, centred: np.ndarray) -> tuple[np
 
 
 @dataclass(frozen=True)
-class Embedder:
+class StreamEmbedder:
+    """For one of the front end's streams."""
+
     classes: Gmm
     means: np.ndarray  # (classes, dim)
     whiteners: np.ndarray  # (classes, dim, dim): take each class's average covariance to the identity
     frame_seconds: float
 
     @classmethod
-    def fit(cls, pieces: Sequence[np.ndarray], frame_seconds: float) -> "Embedder":
+    def fit(cls, pieces: Sequence[np.ndarray], frame_seconds: float) -> "StreamEmbedder":
         """From the speech frames (frames, dim) of many pieces of speech."""
         x = np.concatenate([piece - piece.mean(0) for piece in pieces])
         classes = train_gmm(np.ascontiguousarray(x[::2, :_CLASS_CEPSTRA]), _CLASSES, 0.01, 15)
@@ -62,3 +65,24 @@ class Embedder:
         shifts = ((means - self.means)[:, None] @ self.whiteners)[:, 0]
         shifts = shifts * counts / (counts + _MEAN_PRIOR / self.frame_seconds)
         return np.hstack([logarithms[:, np.tri(dim, dtype=bool)], _MEAN_WEIGHT * shifts]).ravel()
+
+
+@dataclass(frozen=True)
+class LogCovariance(Extractor):
+    """`robust`'s extractor: the vectors of all the streams, end to end."""
+
+    TAG = "log-covariance"
+
+    streams: list[StreamEmbedder]
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.streams[0].frame_seconds
+
+    @property
+    def blocks(self) -> list[int]:
+        return [classes * dim * (dim + 3) // 2 for classes, dim in (stream.means.shape for stream in self.streams)]
+
+    def embed(self, frames: np.ndarray) -> np.ndarray:
+        columns = np.split(frames, np.cumsum([stream.means.shape[1] for stream in self.streams])[:-1], 1)
+        return np.hstack([stream(x) for stream, x in zip(self.streams, columns, strict=True)], dtype=np.float32)

@@ -17,7 +17,7 @@ from farvoice.errors import FarvoiceError, naming, some
 from farvoice.files import parse_number, read_lines, write_lines
 
 Keyed = dict[str, tuple[int, str]]
-_TABLE = re.compile(r"wav\.scp|feats\.scp|vad\.scp|cmvn\.scp|text|segments|(utt|spk|reco)2\w+")
+_TABLE = re.compile(r"wav\.scp|feats\.scp|xvector\.scp|vad\.scp|cmvn\.scp|text|segments|(utt|spk|reco)2\w+")
 _COMPLETE = ("wav.scp", "feats.scp", "vad.scp")  # must cover every utterance; text and the rest may have gaps
 
 
@@ -109,13 +109,13 @@ def read_data_dir(directory: Path, drop: Callable[[str], None] | None = None) ->
     if not (directory / "utt2spk").is_file():
         raise FarvoiceError(f"{directory}: " + ("has no utt2spk" if directory.is_dir() else "no such directory"))
     complain, names = drop or _refuse, sorted(filter(_TABLE.fullmatch, os.listdir(directory)))
-    if "wav.scp" not in names and "feats.scp" not in names:
+    if not {"wav.scp", "feats.scp", "xvector.scp"}.intersection(names):
         raise FarvoiceError(f"{directory}: has neither wav.scp nor feats.scp")
     speakers = read_keyed(directory / "utt2spk", complain)
 
     def read(name: str) -> Keyed:
         table = read_keyed(directory / name, complain)
-        if name in ("text", "feats.scp", "vad.scp", "segments" if "segments" in names else "wav.scp"):
+        if name in ("text", "feats.scp", "xvector.scp", "vad.scp", "segments" if "segments" in names else "wav.scp"):
             for key in [key for key in table if key not in speakers]:
                 complain(f"{directory / name}:{table[key][0]}: the utterance '{key}' is not in utt2spk")
         return table

@@ -1,18 +1,17 @@
-"""What a recogniser says of some audio."""
+"""What a recogniser answers. Each answer's `remarks` are sentences that its user should see."""
 
-from dataclasses import dataclass
-
-NOT_SPEECH = "no speech"
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Identification:
     speaker: str | None  # None is "unknown"
     ranking: list[tuple[str, float]]  # every enrolled speaker, best first; empty if there was nothing to score
-    threshold: float | None  # None if the model has none, and then the best speaker is always named
+    threshold: float | None  # the best speaker's; None if there is none, and then the best speaker is always named
     seconds: float  # of speech
     area: str | None
     reason: str | None  # why the speaker is unknown
+    remarks: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -22,21 +21,20 @@ class Verification:
     threshold: float
     seconds: float
     reason: str | None  # why it was rejected
+    remarks: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Scored:
-    """One test against everyone enrolled, before any decision."""
+class Enrolment:
+    speaker: str
+    seconds: float  # of speech
+    remarks: list[str] = field(default_factory=list)
 
-    scores: dict[str, float]  # as the recipe would write them
-    seconds: float
-    is_speech: bool
-    lift: float  # of the thresholds
-    area: str | None
 
-    def objection(self, least: float, score: float, threshold: float | None) -> str | None:
-        if not self.is_speech:
-            return NOT_SPEECH
-        if self.seconds < least:
-            return "too little speech"
-        return None if threshold is None or score > threshold else "below the threshold"
+@dataclass(frozen=True)
+class SiteCalibration:
+    thresholds: bool  # whether they were set from this speech
+    remarks: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return self.thresholds

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.audio.samples import as_float
-from farvoice.live.answers import NOT_SPEECH, Identification
+from farvoice.live.answers import Identification
 from farvoice.live.recogniser import Recogniser
 from farvoice.scoring.calibration import FALSE_ALARM
+from farvoice.scoring.decision import NOT_SPEECH
 from farvoice.vad.endpoints import Endpointer, Stretch
 
 _TURN_GAP = 1.5  # seconds of pause after which earlier speech is no longer evidence

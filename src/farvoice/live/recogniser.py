@@ -1,32 +1,99 @@
 """A saved recogniser: the Python API, which the commands only wrap."""
 
+import numbers
 import os
-from collections.abc import Sequence
+import threading
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from farvoice.acoustics.signals import Player
-from farvoice.audio.samples import Audio, Samples, label, load
-from farvoice.errors import FarvoiceError, naming
-from farvoice.live.answers import Identification, Scored, Verification
+from farvoice.audio.samples import Audio
+from farvoice.errors import AlreadyEnrolledError, AudioError, DamagedModelError, FarvoiceError
+from farvoice.live.answers import Enrolment, Identification, SiteCalibration, Verification
+from farvoice.live.site import calibrate_site
+from farvoice.live.takes import Takes, open_takes
+from farvoice.names import canonical, check_name
 from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
-from farvoice.store.directory import ModelDir, check_name
-from farvoice.systems.gallery import Gallery
-from farvoice.systems.impostors import MOST_SPEAKERS, fit_thresholds, impostor_scores
+from farvoice.scoring.decision import DecisionRule
+from farvoice.scoring.metrics import NO_SPEECH
+from farvoice.store.directory import ModelDir
+from farvoice.store.roster import Roster, using_arrays_of
 from farvoice.vad.detector import Detector
 
-_THRESHOLD_SECONDS = 90  # of other people's speech; less says too little about strangers
-IDENTIFY_SECONDS, VERIFY_SECONDS, ENROLL_SECONDS, CALIBRATE_SECONDS = 0.5, 1.0, 3.0, 10.0  # the least speech for each
+ENROLL_SECONDS = 3.0  # the least speech
+NO_THRESHOLDS = "this model has no thresholds, so it cannot tell strangers: it names its best speaker for anyone"
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """Some audio against a roster, before any decision."""
+
+    roster: Roster  # less any speaker who turned out to be damaged
+    scores: np.ndarray  # (1, voices), raw
+    seconds: np.ndarray  # (1,) of speech
+    area: str | None
+
+
+def _score(roster: Roster, takes: Takes, area: str) -> _Scored:
+    """Long audio is scored a block at a time, and the scores are averaged by each block's length of speech."""
+    model = roster.store.model
+    model.check_area(area)
+    total, weight, seconds, where = np.zeros((1, len(roster.voices))), 0.0, np.zeros(1), None
+    for batch in takes.batches():
+        with using_arrays_of(roster.store):
+            test = model.hear(batch, area)
+        try:
+            spoken, scores = roster.score(test)
+        except DamagedModelError:
+            if len((sound := roster.without_damaged(test)).voices) == len(roster.voices):
+                raise
+            return _score(sound, takes, area)
+        if scores.max() > NO_SPEECH:
+            share = max(float(spoken[0]), 1e-6)  # sound that is not speech is still ranked, if there is nothing else
+            total, weight, seconds = total + share * scores, weight + share, seconds + spoken
+        where = model.heard_by().area_of(test[-1])
+    return _Scored(roster, total / weight if weight else total + NO_SPEECH, seconds.round(4), where)
+
+
+def _name(speaker: str) -> str:
+    if not isinstance(speaker, str):
+        raise FarvoiceError(f"a speaker's name must be text, not {speaker!r}")
+    return canonical(speaker)
+
+
+def _percent(rate: float) -> float:
+    if isinstance(rate, bool) or not isinstance(rate, numbers.Real):
+        raise FarvoiceError(f"a rate must be a number, in percent, not {rate!r}")
+    return float(rate)
 
 
 class Recogniser:
-    """A model directory. Several processes may use one at once; each call sees what the others have done."""
+    """A model directory. Threads and processes may use one at once; each call sees what the others have done.
+
+    Audio is a path, bytes, a binary file object, or the pair (samples, rate). `channel` counts from 0; without it, the
+    first channel that has sound is heard, or the whole of the model's own array.
+    """
 
     def __init__(self, directory: str | os.PathLike[str]) -> None:
-        self._store = ModelDir(Path(directory))
-        self._state: tuple[object, object] | None = None
-        self._everyone: Gallery | None = None
+        if not isinstance(directory, str | os.PathLike):
+            raise FarvoiceError(f"a model is the path of a directory, not {type(directory).__name__}")
+        self._store = ModelDir(Path(directory).absolute())
+        self._lock = threading.RLock()  # guards these three fields; what they refer to never changes
+        self._state: object = None
+        self._roster: Roster | None = None
+
+    def _current(self) -> ModelDir:
+        with self._lock:
+            if (state := self._store.state()) != self._state:
+                self._store, self._state, self._roster = self._store.reopened(), state, None
+            return self._store
+
+    def _everyone(self) -> Roster:
+        with self._lock:
+            store = self._current()
+            self._roster = self._roster or Roster(store, *store.voices())
+            return self._roster
 
     @property
     def system(self) -> str:
@@ -36,140 +103,115 @@ class Recogniser:
     def detector(self) -> Detector:
         return self._current().model.heard_by().detector
 
-    def _current(self) -> ModelDir:
-        if (state := self._store.state()) != self._state:
-            if self._state is None or state[0] != self._state[0]:  # the model itself has changed
-                self._store = ModelDir(self._store.path)
-            self._state, self._everyone = state, None
-        return self._store
-
-    def _gallery(self) -> Gallery:
-        store = self._store
-        if self._everyone is None:
-            self._everyone = Gallery.of_voices(store.model, store.voices())
-        if not self._everyone.speakers:
-            raise FarvoiceError(f"{store.path}: nobody is enrolled")
-        return self._everyone
-
-    def speakers(self) -> list[str]:
-        return sorted(voice.speaker for voice in self._current().voices())
-
-    def _load(self, audio: Sequence[Audio]) -> list[Samples]:
-        """Also takes in what other processes have done to the directory."""
-        if not audio:
-            raise FarvoiceError("no audio was given")
-        front_end, recordings = self._current().model.heard_by(), list(map(load, audio))
-        for item, (samples, _) in zip(audio, recordings, strict=True):
-            with naming(label(item)):
-                front_end.channel_of(samples.shape[1])
-        return recordings
-
     def channel_of(self, channels: int) -> int:
-        """The one that is heard of a recording with so many."""
+        """The one that is heard of a stream with so many."""
         return self._current().model.heard_by().channel_of(channels)
 
-    def _speech_in(self, audio: Sequence[Audio], recordings: Sequence[Samples], least: float) -> list[np.ndarray]:
-        """Mono signals to learn from, where a file of silence or noise would do lasting harm."""
-        front_end = self._store.model.heard_by()
-        signals = [front_end.mono(*recording) for recording in recordings]
-        spoken = [front_end(signal).seconds for signal in signals]
-        for item, signal, is_speech in zip(audio, signals, spoken, strict=True):
-            one_word = len(signal) <= 1.5 * front_end.rate  # which may well have no clear voicing
-            if not is_speech and not (one_word and any(spoken)):
-                raise FarvoiceError(f"{label(item)}: holds no speech")
-        seconds = sum(spoken)
-        if seconds < least:
-            raise FarvoiceError(f"too little speech: {seconds:.1f} s, and at least {least:g} s is needed")
-        return signals
+    def inspect(self) -> tuple[list[str], list[str]]:
+        """The speakers who can be recognised, and what is wrong with each enrolment that cannot be read."""
+        voices, damaged = self._current().voices()
+        return sorted({voice.speaker for voice in voices}), list(map(str, damaged))
 
-    def enroll(self, speaker: str, *audio: Audio, replace: bool = False) -> None:
-        """Add a speaker, from close-talking speech if possible. Nobody else's model changes."""
-        check_name(speaker)
-        recordings = self._load(audio)
-        signals = self._speech_in(audio, recordings, ENROLL_SECONDS)
-        store, front_end = self._store, self._store.model.heard_by()
-        for item, (_, rate) in zip(audio, recordings, strict=True):
-            if front_end.is_narrow(rate) and not store.narrowband:
-                raise FarvoiceError(
-                    f"{label(item)}: at {rate} Hz it is too narrow for this model, and would match any such speech"
-                )
-        players = [Player(condition.mono(), front_end.rate) for condition in store.model.enrolment]
-        heard = [front_end.through(signal, players) for signal in signals]
-        voice = store.model.system.enroll(speaker, list(zip(*heard, strict=True)))
+    def speakers(self) -> list[str]:
+        return self.inspect()[0]
+
+    def enroll(self, speaker: str, *audio: Audio, replace: bool = False, channel: int | None = None) -> Enrolment:
+        """Add a speaker from their speech. Nobody else's model changes."""
+        check_name(speaker := _name(speaker))
+        store = self._current()
+        with open_takes(audio, store.model.heard_by(), channel) as takes, using_arrays_of(store):
+            seconds = takes.check_speech(ENROLL_SECONDS)
+            voice = store.model.enroll(speaker, takes.signals)
         if voice is None:
-            raise FarvoiceError(f"{label(audio[0])}: holds no speech")
-        with store.changing():
-            if store.voice_file(speaker).exists() and not replace:
-                raise FarvoiceError(f"'{speaker}' is enrolled already; to replace their model, give --replace")
-            store.mark_in_use()
-            store.write_voice(voice)
+            raise AudioError(f"{takes.each[0].label}: holds no speech")
+        with store.locked() as now:
+            if now.header.id != store.header.id:
+                raise FarvoiceError(f"{store.path} was replaced during the enrolment; enrol again")
+            if now.files_of(speaker) and not replace:
+                raise AlreadyEnrolledError(f"'{speaker}' is enrolled already; to replace their model, give --replace")
+            with now.changing():
+                now.speakers.write(voice)
+        return Enrolment(speaker, seconds, [*takes.remarks, *voice.notes])
 
     def remove(self, speaker: str) -> None:
         """Delete all that the directory holds of a speaker's voice."""
-        store = self._current()
-        with store.changing():
-            store.delete_voice(speaker)
+        with self._current().locked() as store:
+            store.enrolled_files(_name(speaker))
+            with store.changing():
+                store.speakers.file(speaker).unlink()
 
-    def calibrate(self, *audio: Audio, area: str = "") -> bool:
+    def calibrate(self, *audio: Audio, area: str = "", channel: int | None = None) -> SiteCalibration:
         """Learn a room, or one area of it, from speech recorded there by people who are not enrolled.
 
-        Thresholds are also set from that speech, but never below those that the recipe set. Returns whether it did so.
+        Thresholds are also set from that speech, but never below the model's own. The answer is true if they were.
         """
-        recordings = self._load(audio)
-        self._speech_in(audio, recordings, CALIBRATE_SECONDS)
-        with self._store.changing():
-            store = self._current()
-            model = store.model.calibrated(recordings, area)
-            voices = store.voices()[:MOST_SPEAKERS]
-            enough = voices and sum(len(samples) / rate for samples, rate in recordings) >= _THRESHOLD_SECONDS
-            trials = list(impostor_scores(Gallery.of_voices(model, voices), recordings, 200, area)) if enough else []
-            thresholds = fit_thresholds(model.system.names, trials)
-            store.update(model, thresholds)
-        return bool(thresholds)
+        store = self._current()
+        with open_takes(audio, store.model.heard_by(), channel) as takes, store.locked() as now:
+            return calibrate_site(now, takes, area)
+
+    def undo_calibration(self) -> None:
+        """Forget all that `calibrate` has learnt."""
+        with self._current().locked() as store:
+            if not store.header.calibrated:
+                raise FarvoiceError(f"{store.path}: has not been calibrated, so there is nothing to undo")
+            with store.changing():
+                store.forget_site()
 
     def threshold(self, false_accept: float, seconds: float, speakers: int = 1) -> float | None:
         """For a rate in percent, a length of speech, and a number of speakers any of whom might be matched."""
         if (calibration := self._current().calibration) is None:
             return None
-        return float(calibration.threshold(false_accept / 100, np.array([seconds]), speakers)[0])
+        return float(calibration.threshold(_percent(false_accept) / 100, np.array([seconds]), speakers)[0])
 
-    def _score(self, audio: Sequence[Audio], area: str) -> Scored:
-        recordings, gallery = self._load(audio), self._gallery()
-        front_end, calibration = gallery.model.heard_by(), self._store.calibration
-        gallery.model.check_area(area)
-        test = front_end.hear(recordings, area)
-        seconds, scores = gallery.score([test])
-        own, lift = scores[gallery.model.system.names.index(self.system)], 0.0
-        if calibration:
-            own = calibration.apply(own, seconds)
-            lift = float(calibration.lift(own, seconds)[0])
-        by_speaker = dict(zip(gallery.speakers, own[0].tolist(), strict=True))
-        is_speech = bool(seconds[0]) and any(speech.seconds for speech in test)
-        return Scored(by_speaker, round(float(seconds[0]), 4), is_speech, lift, front_end.area_of(test[-1]))
-
-    def identify(self, *audio: Audio, false_alarm: float | None = FALSE_ALARM, area: str = "") -> Identification:
+    def identify(
+        self, *audio: Audio, false_alarm: float | None = FALSE_ALARM, area: str = "", channel: int | None = None
+    ) -> Identification:
         """Who speaks in `audio`, all of which is one talker?
 
         `false_alarm` is the percentage of strangers who may be given a name; None always names the best speaker.
         """
-        found = self._score(audio, area)
-        ranking = sorted(found.scores.items(), key=lambda pair: -pair[1])
-        usual = None if false_alarm is None else self.threshold(false_alarm, found.seconds, len(ranking))
-        threshold = None if usual is None else usual + found.lift
-        reason = found.objection(IDENTIFY_SECONDS, ranking[0][1], threshold)
-        speaker = None if reason else ranking[0][0]
-        return Identification(speaker, ranking if found.seconds else [], threshold, found.seconds, found.area, reason)
+        rate, roster = None if false_alarm is None else _percent(false_alarm), self._everyone()
+        rule = DecisionRule(roster.store.calibration)
+        with open_takes(audio, roster.store.model.heard_by(), channel) as takes:
+            scored = _score(roster, takes, area)
+        names = scored.roster.gallery.speakers
+        decisions = rule.identify(scored.scores, scored.seconds, rate, np.array([len(names)]))
+        order, scores = np.argsort(-decisions.scores[0], kind="stable").tolist(), decisions.scores[0].tolist()
+        ranking: dict[str, float] = {}
+        for at in order if scores[order[0]] > NO_SPEECH else ():
+            ranking.setdefault(names[at], scores[at])
+        reason, threshold = decisions.reason(0, order[0]), float(decisions.thresholds[0, order[0]])
+        remarks = [*takes.remarks, *map(str, scored.roster.damaged)]
+        return Identification(
+            speaker=None if reason else names[order[0]],
+            ranking=list(ranking.items()),
+            threshold=None if threshold == NO_SPEECH else threshold,
+            seconds=float(scored.seconds[0]),
+            area=scored.area,
+            reason=reason,
+            remarks=[*remarks, NO_THRESHOLDS] if rate is not None and rule.calibration is None else remarks,
+        )
 
-    def verify(self, speaker: str, *audio: Audio, false_accept: float = FALSE_ACCEPT, area: str = "") -> Verification:
-        """Is it `speaker`? `false_accept` is the percentage of impostors who may pass."""
+    def verify(
+        self,
+        speaker: str,
+        *audio: Audio,
+        false_accept: float = FALSE_ACCEPT,
+        area: str = "",
+        channel: int | None = None,
+    ) -> Verification:
+        """Is it `speaker`? `false_accept` is the percentage of impostors who may pass. Nobody else is consulted."""
         store = self._current()
-        speaker = store.read_voice(store.enrolled_file(speaker)).speaker  # as it was spelled at enrolment
-        found = self._score(audio, area)
-        if (usual := self.threshold(false_accept, found.seconds)) is None:
+        roster = Roster(store, store.voices_of(_name(speaker)), [])
+        if store.calibration is None:
             raise FarvoiceError(
                 f"{store.path}: has had no impostor speech to set a threshold, so it cannot verify; give the speech "
                 "of people who are not enrolled to the recipe as --background, or to `farvoice calibrate`"
             )
-        score, threshold = found.scores.get(speaker, -np.inf), usual + found.lift
-        reason = found.objection(VERIFY_SECONDS, score, threshold)
-        return Verification(not reason, score if found.seconds else None, threshold, found.seconds, reason)
+        with open_takes(audio, store.model.heard_by(), channel) as takes:
+            scored = _score(roster, takes, area)
+        decisions = DecisionRule(store.calibration).verify(scored.scores, scored.seconds, _percent(false_accept))
+        best = int(decisions.scores[0].argmax())
+        score, threshold, reason = decisions.scores[0, best], decisions.thresholds[0, best], decisions.reason(0, best)
+        shown = float(score) if score > NO_SPEECH else None
+        return Verification(not reason, shown, float(threshold), float(scored.seconds[0]), reason, takes.remarks)

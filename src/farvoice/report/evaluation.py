@@ -8,6 +8,7 @@ import numpy as np
 
 from farvoice import records
 from farvoice.kaldi.datadir import read_keyed
+from farvoice.kaldi.trials import look_up, read_scores
 from farvoice.options import Options, option
 from farvoice.report.labels import Trials, label_scores
 from farvoice.report.score_dirs import FALSE_ACCEPT_RATES, UNKNOWN, About
@@ -97,13 +98,14 @@ class Evaluation:
 
     def preset_thresholds(self, directory: Path) -> None:
         """The rates really met at thresholds that were set without the test data."""
-        scores, is_target, tests = self._pairs.values, self._is_target, self._pairs.test_index
+        pairs, is_target, tests = self._pairs, self._is_target, self._pairs.test_index
         if not is_target.any():
             return
-        for rate, thresholds in zip(
-            FALSE_ACCEPT_RATES, self._column(directory / "thresholds").astype(float).T, strict=True
-        ):
-            accepted = scores > thresholds[tests]
+        strictest = np.full(len(tests), np.nan)
+        if (file := directory / "accepted").stat().st_size:
+            strictest = look_up(read_scores(file), pairs.models, pairs.tests, pairs.keys(pairs.models, pairs.tests))
+        for rate in FALSE_ACCEPT_RATES:
+            accepted = strictest <= rate
             self._percent(f"preset_fa{rate:g}", accepted[~is_target], tests[~is_target])
             self._percent(f"preset_miss{rate:g}", ~accepted[is_target], tests[is_target])
         if "id_error" in self.measures and not self._enrolled.all():
@@ -126,7 +128,7 @@ def evaluate_directory(directory: Path, p_target: float, false_accept: float, se
     evaluation = Evaluation(label_scores(directory / "scores", listed, directory / "utt2spk"), seed)
     confusions = evaluation.identification()
     det, histogram = evaluation.verification(p_target, false_accept, about.ratios)
-    if (directory / "thresholds").exists():
+    if (directory / "accepted").exists():
         evaluation.preset_thresholds(directory)
     areas = evaluation.localisation(directory / "areas") if (directory / "areas").exists() else []
     return Cell(about, evaluation.measures, evaluation.speakers, det, histogram, confusions, areas)

@@ -6,9 +6,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from farvoice import records
 from farvoice.errors import some
 from farvoice.jobs.notes import read_notes
-from farvoice.options import flag
+from farvoice.options import Options, flag
 from farvoice.report.tables import Table
 
 _PACKAGES = ("farvoice", "numpy", "scipy", "numba", "soundfile", "soxr", "kaldiio", "pyroomacoustics", "joblib")
@@ -42,9 +43,9 @@ def times(stamps: Stamps) -> Table:
 
 
 def _collect(value: Any, found: dict[str, dict[str, None]]) -> None:
-    if isinstance(value, dict) and value.get("@", "").endswith("Options"):
+    if isinstance(value, dict) and value.get(records.TYPE) == Options.TAG:
         for name, item in value.items():
-            if name != "@" and item not in (None, []):
+            if name != records.TYPE and item not in (None, []):
                 found[flag(name)][str(item).lower() if isinstance(item, bool) else str(item)] = None
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:

@@ -1,10 +1,11 @@
 """A directory of scores: one system, one test set, one condition.
 
 scores       speaker utterance score
-decisions    utterance speaker score; the speaker is <unknown> below the open-set threshold
+decisions    utterance speaker score; the speaker is <unknown> where identify would say so
 utt2spk      the true speaker of each decision
 trials       speaker utterance target|nontarget; only where a list was given
-thresholds   utterance, then its threshold for each of FALSE_ACCEPT_RATES; only for a calibrated system
+accepted     speaker utterance rate: the trials that verify accepts, each with the lowest of FALSE_ACCEPT_RATES at which
+             it does; only for a calibrated system
 areas        utterance, true area, estimated area; only for a system that locates the talker
 about.npz    the record below
 """

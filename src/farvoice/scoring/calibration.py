@@ -81,18 +81,6 @@ class Calibration:
         scale, offset = (self._at(seconds, column)[:, None] for column in self.affine.T)
         return np.where(scores == NO_SPEECH, scores, scale * scores + offset)
 
-    def lift(self, scores: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """(tests,): what to add to thresholds, given reported scores (tests, speakers) against everyone enrolled.
-
-        All but one of them are impostors. If they score above impostors' usual median, then test and enrolment share
-        something that the background lacks, such as a room, a noise or a microphone, which flatters a stranger too.
-        It flatters some pairs more than others, so the excess counts twice; half a deviation is put down to chance.
-        """
-        rivals = np.sort(scores, 1)[:, :-1]
-        if not rivals.size:
-            return np.zeros(len(scores))
-        return 2 * np.maximum(0, np.median(rivals, 1) - self.threshold(0.3, seconds))
-
     def threshold(self, false_accept: float, seconds: np.ndarray, speakers: int = 1) -> np.ndarray:
         """(tests,): a reported score above this is accepted. A stranger passes any of `speakers` at the given rate."""
         if not 0 < false_accept <= RATES[0]:

@@ -17,7 +17,8 @@ from farvoice.kaldi.datadir import Utterance, by_speaker
 from farvoice.kaldi.utterances import read_utterances
 from farvoice.options import Options, option
 from farvoice.settings import SeedOptions
-from farvoice.store.directory import CALIBRATION, PRIVATE, ModelDir
+from farvoice.store.directory import CALIBRATION, ModelDir
+from farvoice.store.speakers import PRIVATE
 from farvoice.systems.impostors import LENGTHS, MOST_SPEAKERS, ImpostorScores, fit_thresholds, impostor_scores
 from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, sample_speech
 from farvoice.workdir.model_dirs import read_speaker_list

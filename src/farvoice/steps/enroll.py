@@ -1,4 +1,7 @@
-"""Make a model of each speaker in DATA, with the system in SYSTEM. OUT becomes a model directory."""
+"""Make a model of each speaker from their features or embeddings in DATA, with the system in SYSTEM.
+
+OUT becomes a model directory.
+"""
 
 import shutil
 import sys
@@ -6,23 +9,24 @@ from pathlib import Path
 
 from farvoice.errors import FarvoiceError, naming, some
 from farvoice.files import write_lines
-from farvoice.jobs.notes import UPSAMPLED, Note, read_notes, write_notes
+from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import Utterance, by_speaker
-from farvoice.store.directory import ModelDir
-from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
-from farvoice.workdir.model_dirs import SPEAKER_LIST, check_front_end
+from farvoice.store.directory import MODEL, Header, ModelDir
+from farvoice.workdir.feature_dirs import FeatureDir, costs, inputs_of
+from farvoice.workdir.model_dirs import SPEAKER_LIST, check_inputs, input_reader, input_utterances
 
 _NOT_ENROLLED = "not enrolled: no speech"
 
 
 def enroll_job(speakers: list[tuple[str, list[list[Utterance]]]], out: Path) -> list[Note]:
-    store, read, notes = ModelDir(out), SpeechReader(), []
+    store, notes = ModelDir(out), []
+    read = input_reader(store.model)
     for speaker, conditions in speakers:
         with naming(f"speaker {speaker}"):
             voice = store.model.system.enroll(speaker, [map(read, utterances) for utterances in conditions])
         if voice:
-            store.write_voice(voice)
+            store.speakers.write(voice)
         notes += [(note, speaker) for note in (voice.notes if voice else [_NOT_ENROLLED])]
     print(f"{len(speakers)} speakers")
     return notes
@@ -35,13 +39,12 @@ def run(runner: Runner, system: Path, data: Path, out: Path) -> None:
         return
     trained = ModelDir(system)
     model = trained.model
-    check_front_end(model.front_end, system, directories)
+    check_inputs(trained, directories)
     if len(directories) != len(model.enrolment):
         raise FarvoiceError(f"{data} has {len(directories)} conditions, and {system} needs {len(model.enrolment)}")
-    narrowband = any(what.startswith(UPSAMPLED) for what, _ in read_notes(directories[0].path))
-    ModelDir.write_header(output.file(), trained.id, model.system.names, narrowband)
-    shutil.copy(system / "model.npz", output.file())
-    heard = [by_speaker(directory.utterances()) for directory in directories]
+    Header(model.system.names, trained.header.id).write(output.file())
+    shutil.copy(system / MODEL, output.file())
+    heard = [by_speaker(input_utterances(model, directory)) for directory in directories]
     speakers = [(speaker, [condition.get(speaker, []) for condition in heard]) for speaker in heard[0]]
     parts = runner.split(output, speakers, [sum(costs(utterances)) for utterances in heard[0].values()])
     notes = [note for result in runner.map("enroll", enroll_job, parts, out=output.file()) for note in result]

@@ -1,4 +1,4 @@
-"""Score the test set called TEST, whose features are in DATA, against the model directory SPEAKERS.
+"""Score the test set called TEST, whose features or embeddings are in DATA, against the model directory SPEAKERS.
 
 The scores go to OUT/SYSTEM/TEST/CONDITION, for each of the model's systems and each condition under DATA.
 
@@ -19,14 +19,17 @@ from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import Utterance, decision_groups
 from farvoice.report.score_dirs import UNKNOWN, About
+from farvoice.scoring.decision import VERIFY_SECONDS
+from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.settings import DecisionOptions, OpenSetOptions
 from farvoice.store.directory import CALIBRATION, ModelDir, read_calibration
 from farvoice.systems.frontend import SOMEWHERE, FrontEnd, Speech
-from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
-from farvoice.workdir.model_dirs import at_site, check_front_end, read_speaker_list
+from farvoice.workdir.feature_dirs import FeatureDir, costs, inputs_of
+from farvoice.workdir.model_dirs import at_site, check_inputs, input_reader, input_utterances, read_speaker_list
 from farvoice.workdir.score_files import Decision, Pieces, ScoreFormat, join_pieces
 
 _BATCH_FRAMES = 30_000
+_LEAST_FRAMES = 50  # what an embedding counts as
 _SPARSE = 0.1  # a test that meets fewer of the speakers than this is scored alone, against just those
 
 
@@ -35,7 +38,7 @@ def _batches(decisions: list[Decision], speakers: int) -> Iterator[list[Decision
     frames = 0.0
     for decision, following in itertools.zip_longest(decisions, decisions[1:]):
         batch.append(decision)
-        frames += sum(costs(decision.utterances))
+        frames += sum(max(cost, _LEAST_FRAMES) for cost in costs(decision.utterances))
         sparse = decision.trials is not None and len(decision.trials) < _SPARSE * speakers and speakers > 200
         full = frames > _BATCH_FRAMES or len(batch) * speakers > 1 << 20
         if sparse or full or following is None or following.condition != decision.condition:
@@ -50,21 +53,30 @@ def _areas(batch: list[Decision], tests: list[list[Speech]], front_end: FrontEnd
     return {"areas": [f"{decision.id} {true} {found}\n" for decision, (true, found) in zip(batch, pairs, strict=True)]}
 
 
+def _too_little(seconds: float, scored: bool) -> str:
+    if not scored:
+        return "no speech: counted as an error"
+    if not seconds:
+        return "does not sound like speech: scored, but never accepted"
+    return f"under {VERIFY_SECONDS:g} s of speech: scored, but too short to verify"
+
+
 def score_job(
     decisions: list[Decision], model: Path, site: Path | None, form: ScoreFormat, scratch: Path
 ) -> tuple[Pieces, list[tuple[str, Note]]]:
     """The job's pieces of the score directories, and its notes with the condition of each."""
-    store, read, pieces, notes = ModelDir(model), SpeechReader(), Pieces(scratch, {}), []
-    gallery = store.gallery(form.speakers)
+    store, pieces, notes = ModelDir(model), Pieces(scratch, {}), []
+    gallery, read = store.gallery(form.speakers), input_reader(store.model)
     for batch in _batches(decisions, len(form.speakers)):
         condition, tests = batch[0].condition, [list(map(read, decision.utterances)) for decision in batch]
         gallery.model = at_site(store.model, site, condition)
         listed = [at for decision in batch for at, _, _ in decision.trials or ()]
         seconds, scores = gallery.score(tests, np.unique(listed) if listed else None)
         areas = _areas(batch, tests, store.model.front_end)
-        for name, own in zip(store.model.system.names, scores, strict=True):
-            pieces.append(condition, name, form.lines(name, batch, seconds, own) | areas)
-        notes += [(condition, ("no speech: counted as an error", batch[at].id)) for at in np.flatnonzero(seconds == 0)]
+        for name, system_scores in zip(store.model.system.names, scores, strict=True):
+            pieces.append(condition, name, form.lines(name, batch, seconds, system_scores) | areas)
+        for at in np.flatnonzero(seconds < VERIFY_SECONDS):
+            notes.append((condition, (_too_little(seconds[at], scores[0, at].max() > NO_SPEECH), batch[at].id)))
     print(f"{len(decisions)} decisions among {len(form.speakers)} speakers")
     return pieces, notes
 
@@ -105,12 +117,12 @@ def run(
                 stale.append((directory, condition, outputs))
     if not stale:
         return
-    check_front_end(store.model.front_end, speakers, [directory for directory, _, _ in stale])
+    check_inputs(store, [directory for directory, _, _ in stale])
     ids = read_speaker_list(speakers)
     trials = trials_by_test(listed.trials, ids) if listed.trials else {}
     decisions, notes = [], []
     for directory, condition, _ in stale:
-        utterances = directory.utterances()
+        utterances = input_utterances(store.model, directory)
         groups = decision_groups(utterances, grouping.group)
         notes += [(condition.name, note) for note in _unscored(utterances, groups, [] if trials else ids, grouping)]
         wanted = (group for group in groups if not trials or group[0].id in trials)
@@ -121,7 +133,7 @@ def run(
     calibrations = read_calibration(calibration / CALIBRATION) if calibration else {}
     form, scratch = ScoreFormat(ids, calibrations, threshold.false_alarm), keeper.scratch
     jobs = list(runner.map("score", score_job, parts, model=speakers, site=site, form=form, scratch=scratch))
-    notes += [note for _, own in jobs for note in own]
+    notes += [note for _, job_notes in jobs for note in job_notes]
     for _, condition, outputs in stale:
         for name, output in outputs.items():
             join_pieces((pieces for pieces, _ in jobs), condition.name, name, output.file())

@@ -1,160 +1,223 @@
 """Model directories.
 
-model.json        the format version, the systems that it gives, and the id that ties speakers to this model
-model.npz         front end and background models
-calibration.npz   thresholds, where the recipe had impostor speech to set them
-site.npz          thresholds from `farvoice calibrate`
-speakers/*.npz    one file for each speaker, so that enrolling or removing one cannot harm another
+model.json        the header below
+model.npz         the front end and the background models; it never changes
+calibration.npz   thresholds, where there was impostor speech to set them
+site.npz          all that `farvoice calibrate` has learnt
+speakers/*.npz    one file for each speaker
 """
 
 import contextlib
 import hashlib
 import json
-import os
+import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from farvoice import __version__, records
-from farvoice.errors import FarvoiceError
+from farvoice.errors import DamagedModelError, FarvoiceError, UnknownSpeakerError
 from farvoice.files import TEMPORARY_SUFFIX, locked, replacing
 from farvoice.scoring.calibration import Calibration
+from farvoice.store import migration
+from farvoice.store.speakers import PRIVATE, SpeakerFiles, name_key
 from farvoice.systems.base import Voice
 from farvoice.systems.gallery import Gallery
-from farvoice.systems.model import Model
+from farvoice.systems.model import Model, Site
 
-FORMAT = 1
-PRIVATE = 0o600
-CALIBRATION = "calibration.npz"
+FORMAT = 2
+HEADER, MODEL, CALIBRATION, _SITE = "model.json", "model.npz", "calibration.npz", "site.npz"
 IN_USE = "in-use"  # there once someone has enrolled, removed or calibrated: the recipe then leaves the directory alone
-_SITE = "site.npz"
 _JOB_BYTES = 64 << 20  # of speakers' models that a job keeps between batches; it reads the rest again
 
 
 @dataclass(frozen=True)
-class _Enrolment:
-    model: str  # the id of the model that the voice was made for
-    voice: Voice
+class Header:
+    systems: list[str]  # the names of the scores that the model gives; live use takes the first
+    id: str  # ties speakers to this model
+    thresholds: bool = False  # whether calibration.npz belongs to the directory
+    calibrated: bool = False  # whether site.npz does
+    revision: str = ""  # random, and new after every change, so that a running recogniser notices it
+    format: int = FORMAT
+
+    @classmethod
+    def read(cls, directory: Path) -> "Header":
+        if not (directory / HEADER).is_file():
+            error = DamagedModelError if (directory / MODEL).exists() else FarvoiceError
+            raise error(f"{directory}: not a model directory (it has no {HEADER})")
+        try:
+            found = json.loads((directory / HEADER).read_bytes())
+            if found["format"] not in (1, FORMAT):
+                raise FarvoiceError(f"{directory}: has format {found['format']}; this farvoice reads 1 to {FORMAT}")
+            if found["format"] == 1:
+                found = migration.upgrade_header(found, directory)
+            if not isinstance(found["systems"], list) or not found["systems"]:
+                raise ValueError
+            return cls(**{field.name: found[field.name] for field in fields(cls)})
+        except (ValueError, LookupError, TypeError):
+            raise DamagedModelError(f"{directory / HEADER}: damaged") from None
+
+    def write(self, directory: Path) -> None:
+        with replacing(directory / HEADER, PRIVATE) as file:
+            file.write(
+                json.dumps(asdict(self) | {"format": FORMAT, "farvoice": __version__}, indent=1).encode() + b"\n"
+            )
 
 
-def check_name(speaker: str) -> None:
-    if not speaker or speaker != speaker.strip() or not speaker.isprintable() or speaker.strip("<>") == "unknown":
-        raise FarvoiceError(f"{speaker!r} cannot be a speaker's name: it must be printable, trimmed, and not 'unknown'")
+@dataclass(frozen=True)
+class _Calibrated:
+    site: Site
+    thresholds: dict[str, Calibration]
+
+
+def _load(file: Path, kind: Any, upgrade: records.Upgrade = migration.upgrade) -> Any:
+    try:
+        return records.load(file, kind, upgrade)
+    except FileNotFoundError:
+        raise DamagedModelError(f"{file}: is missing, so the model is damaged; restore it from a copy") from None
+    except records.DamagedRecordError as error:
+        raise DamagedModelError(str(error)) from None
 
 
 def read_calibration(file: Path) -> dict[str, Calibration]:
-    """By system; empty where there was no impostor speech."""
-    return records.load(file, dict[str, Calibration]) if file.exists() else {}
+    """By system."""
+    return _load(file, dict[str, Calibration])
 
 
 class ModelDir:
-    def __init__(self, path: Path) -> None:
-        self.path, header = path, path / "model.json"
-        if not header.is_file():
-            raise FarvoiceError(f"{path}: not a model directory (it has no model.json)")
-        try:
-            fields = json.loads(header.read_bytes())
-            if fields["format"] != FORMAT:
-                raise FarvoiceError(f"{path}: has format {fields['format']}, and this farvoice reads format {FORMAT}")
-            self.id, self.names = str(fields["id"]), [str(fields["systems"][0]), *map(str, fields["systems"][1:])]
-            self.narrowband = bool(fields.get("narrowband"))  # the recipe itself enrolled upsampled speech
-        except (ValueError, LookupError, TypeError):
-            raise FarvoiceError(f"{header}: damaged") from None
+    """The directory as it was when this object was made. Its larger files are read when they are first needed."""
 
-    @staticmethod
-    def write_header(path: Path, model_id: str, systems: list[str], narrowband: bool = False) -> None:
-        with replacing(path / "model.json", PRIVATE) as file:
-            fields = {
-                "format": FORMAT,
-                "farvoice": __version__,
-                "systems": systems,
-                "id": model_id,
-                "narrowband": narrowband,
-            }
-            file.write(json.dumps(fields, indent=1).encode() + b"\n")
+    def __init__(self, path: Path) -> None:
+        self.path, self.header = path, Header.read(path)
+        self.speakers = SpeakerFiles(path / "speakers", self.header.id)
 
     @classmethod
-    def create(cls, path: Path, model: Model) -> None:
-        records.save(path / "model.npz", model, PRIVATE)
-        with (path / "model.npz").open("rb") as file:
-            cls.write_header(path, hashlib.file_digest(file, "sha256").hexdigest()[:24], model.system.names)
+    def create(cls, path: Path, model: Model, thresholds: dict[str, Calibration] | None = None) -> None:
+        """Write a model with nobody enrolled into the directory `path`."""
+        records.save(path / MODEL, model, PRIVATE)
+        if thresholds:
+            records.save(path / CALIBRATION, thresholds, PRIVATE)
+        (path / "speakers").mkdir(0o700, exist_ok=True)
+        with (path / MODEL).open("rb") as file:
+            model_id = hashlib.file_digest(file, "sha256").hexdigest()[:24]
+        Header(model.system.names, model_id, bool(thresholds)).write(path)
+
+    @property
+    def names(self) -> list[str]:
+        return self.header.systems
+
+    def reopened(self) -> "ModelDir":
+        """The directory as it is now. model.npz is not read again if it is the same file."""
+        fresh = ModelDir(self.path)
+        if "trained" in vars(self) and (fresh.header.id, fresh._mark(MODEL)) == (self.header.id, self._trained_mark):
+            vars(fresh).update(trained=self.trained, _trained_mark=self._trained_mark)
+        return fresh
+
+    def _mark(self, name: str) -> tuple[int, ...]:
+        try:
+            status = (self.path / name).stat()
+        except FileNotFoundError:
+            return ()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def state(self) -> object:
+        """Differs after any change. The revision shows our own; times show those by hand, or by a killed writer."""
+        return Header.read(self.path), [self._mark(name) for name in (MODEL, CALIBRATION, _SITE, "speakers")]
+
+    @cached_property
+    def trained(self) -> Model:
+        """The model without what `farvoice calibrate` has learnt."""
+        self._trained_mark = self._mark(MODEL)
+        model: Model = _load(self.path / MODEL, Model)
+        if not all(name in model.system.names for name in self.names):
+            raise DamagedModelError(f"{self.path}: {HEADER} and {MODEL} are of different systems")
+        return model
+
+    @cached_property
+    def _calibrated(self) -> _Calibrated:
+        if not self.header.calibrated:
+            return _Calibrated(Site(), {})
+        return _load(self.path / _SITE, _Calibrated, migration.upgrade_site)
 
     @cached_property
     def model(self) -> Model:
-        model: Model = records.load(self.path / "model.npz", Model)
-        if not set(self.names) <= set(model.system.names):
-            raise FarvoiceError(f"{self.path}: model.json and model.npz are of different systems")
-        return model
+        return self.trained.at_site(self._calibrated.site) if self.header.calibrated else self.trained
+
+    @cached_property
+    def trained_calibration(self) -> Calibration | None:
+        """Of the first system, without the thresholds of `farvoice calibrate`."""
+        return read_calibration(self.path / CALIBRATION).get(self.names[0]) if self.header.thresholds else None
 
     @cached_property
     def calibration(self) -> Calibration | None:
         """Of the first system. Speech from the site can make thresholds stricter, but never laxer."""
-        recipe, site = (read_calibration(self.path / name).get(self.names[0]) for name in (CALIBRATION, _SITE))
-        return recipe.at_least(site) if recipe and site else recipe or site
+        trained, site = self.trained_calibration, self._calibrated.thresholds.get(self.names[0])
+        return trained.at_least(site) if trained and site else trained or site
 
-    def state(self) -> tuple[object, object]:
-        """Two marks, which change when the model does and when the speakers do. Every change is a rename."""
-        files = [self.path / name for name in ("model.npz", _SITE)]
-        marks = [(status.st_ino, status.st_mtime_ns) for status in (file.stat() for file in files if file.exists())]
-        with os.scandir(self.path / "speakers") as entries:
-            return marks, sorted((entry.name, entry.inode()) for entry in entries)
+    def files_of(self, speaker: str) -> list[Path]:
+        """The files that hold a speaker's voice: none if they are not enrolled."""
+        if self.header.format == FORMAT:
+            return [file] if (file := self.speakers.file(speaker)).exists() else []
+        return [file for file in self.speakers.files() if name_key(self.speakers.owner(file)) == name_key(speaker)]
 
-    def voice_file(self, speaker: str) -> Path:
-        """Named by a hash, so that any name is safe on any file system. A space and `_` are the same, as in ids."""
-        name = "_".join(speaker.split()).encode("utf-8", "surrogateescape")
-        return self.path / "speakers" / f"{hashlib.sha256(name).hexdigest()[:32]}.npz"
+    def enrolled_files(self, speaker: str) -> list[Path]:
+        if not (files := self.files_of(speaker)):
+            raise UnknownSpeakerError(f"'{speaker}' is not enrolled in {self.path}")
+        return files
 
-    def enrolled_file(self, speaker: str) -> Path:
-        if not (file := self.voice_file(speaker)).exists():
-            raise FarvoiceError(f"'{speaker}' is not enrolled in {self.path}")
-        return file
+    def voices_of(self, speaker: str) -> list[Voice]:
+        try:
+            return [voice for file in self.enrolled_files(speaker) for voice in self.speakers.read(file)]
+        except FileNotFoundError:  # another process has just removed them, or changed the directory's format
+            return self.reopened().voices_of(speaker)
 
-    def read_voice(self, file: Path) -> Voice:
-        enrolment: _Enrolment = records.load(file, _Enrolment)
-        if enrolment.model != self.id:
-            raise FarvoiceError(
-                f"{file}: '{enrolment.voice.speaker}' was enrolled with another model; enrol them again"
-            )
-        return enrolment.voice
-
-    def voices(self) -> list[Voice]:
-        voices = []
-        for file in (self.path / "speakers").glob("[0-9a-f]*.npz"):
-            with contextlib.suppress(FileNotFoundError):  # removed by another process just now
-                voices.append(self.read_voice(file))
-        return sorted(voices, key=lambda voice: voice.speaker)
+    def voices(self) -> tuple[list[Voice], list[DamagedModelError]]:
+        """Everyone's, in order of name; and what is wrong with each file that cannot be used."""
+        voices, damaged = [], []
+        for file in self.speakers.files():
+            try:
+                voices += self.speakers.read(file)
+            except FileNotFoundError:  # removed by another process just now
+                continue
+            except DamagedModelError as error:
+                damaged.append(error)
+        return sorted(voices, key=lambda voice: voice.speaker), damaged
 
     def gallery(self, speakers: Sequence[str]) -> Gallery:
         """Reads the speakers as they are needed, so that memory does not grow with their number."""
-        files = list(map(self.voice_file, speakers))
-        sizes = [file.stat().st_size if file.exists() else 0 for file in files]
-        return Gallery(self.model, speakers, sizes, lambda at: self.read_voice(files[at]), _JOB_BYTES)
+        files = [next(iter(self.files_of(speaker)), None) for speaker in speakers]
+        sizes = [file.stat().st_size if file else 0 for file in files]
+        return Gallery(self.model, speakers, sizes, lambda at: self.speakers.read(files[at] or Path())[0], _JOB_BYTES)
 
-    def write_voice(self, voice: Voice) -> None:
-        (self.path / "speakers").mkdir(0o700, exist_ok=True)
-        records.save(self.voice_file(voice.speaker), _Enrolment(self.id, voice), PRIVATE)
+    def write_site(self, site: Site, thresholds: dict[str, Calibration]) -> None:
+        """Call it within `changing`. Without new thresholds, those of an earlier calibration stay."""
+        records.save(self.path / _SITE, _Calibrated(site, thresholds or self._calibrated.thresholds), PRIVATE)
+        self.header = replace(self.header, calibrated=True)
 
-    def mark_in_use(self) -> None:
-        (self.path / IN_USE).touch(PRIVATE)
+    def forget_site(self) -> None:
+        """Call it within `changing`."""
+        self.header = replace(self.header, calibrated=False)
+        self.header.write(self.path)
+        (self.path / _SITE).unlink(missing_ok=True)
 
-    def delete_voice(self, speaker: str) -> None:
-        file = self.enrolled_file(speaker)
-        self.mark_in_use()
-        file.unlink()
-
-    def update(self, model: Model, thresholds: dict[str, Calibration]) -> None:
-        """Keep a model that has learnt a site. Its id, and so its speakers, stay."""
-        self.mark_in_use()
-        if thresholds:
-            records.save(self.path / _SITE, thresholds, PRIVATE)
-        records.save(self.path / "model.npz", model, PRIVATE)
+    @contextlib.contextmanager
+    def locked(self) -> Iterator["ModelDir"]:
+        """Gives the directory as it is now, and keeps other writers out."""
+        with locked(self.path / ".lock"):
+            yield self.reopened()
 
     @contextlib.contextmanager
     def changing(self) -> Iterator[None]:
-        """One writer at a time. What a killed one left half written is voice data too, and is deleted."""
-        with locked(self.path / ".lock"):
-            for directory in (self.path, self.path / "speakers"):
-                for leftover in list(directory.glob(f".*{TEMPORARY_SUFFIX}")):
-                    leftover.unlink()
-            yield
+        """Surrounds every change, within `locked`. It brings a directory of an earlier format to the present one."""
+        for directory in (self.path, self.speakers.folder):
+            for leftover in list(directory.glob(f".*{TEMPORARY_SUFFIX}")):  # voice data too, from a killed writer
+                leftover.unlink()
+        (self.path / IN_USE).touch(PRIVATE)
+        if self.header.format != FORMAT:
+            self.speakers.rename_all()
+            self.header = replace(self.header, format=FORMAT)
+            self.header.write(self.path)
+        yield
+        replace(self.header, revision=secrets.token_hex(8)).write(self.path)

@@ -61,8 +61,10 @@ class _Analysis:
 
 
 @dataclass(frozen=True)
-class Areas(System):
+class Areas(System[Speech, _Analysis, tuple[Gmm, Any]]):
     """Scores are equation 7's, less each stream's background model. That changes no decision, and lets them verify."""
+
+    TAG = "areas"
 
     method: str
     alphas: dict[str, float]  # each score's name, and its weight on the HMMs

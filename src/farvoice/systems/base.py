@@ -3,14 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
+from farvoice.embeddings.base import Embedding
 from farvoice.models.gmm import Gmm
 from farvoice.systems.frontend import Speech
 
 Test = Sequence[Speech]  # the utterances behind one decision
+Input = TypeVar("Input", Speech, Embedding)
+Analysis = TypeVar("Analysis")
+Speakers = TypeVar("Speakers")
 
 
 @dataclass(frozen=True)
@@ -62,29 +66,37 @@ def stored_gmms(voices: Sequence[Voice], prefix: str = "") -> Gmm:
     return Gmm.side_by_side([Gmm.single(*(voice.arrays[name] for name in names)) for voice in voices])
 
 
-class System(ABC):
+class System(ABC, Generic[Input, Analysis, Speakers]):
     """Background models and the way to use them. One system may give several named scores from the same work.
 
-    Scoring has two halves, so that speakers can be taken a few at a time: `analyse` needs no speaker, and `compare`
-    does the rest.
+    Its `Input` is an utterance's features (`Speech`), or its `Embedding`. Scoring has two halves, so that speakers can
+    be taken a few at a time: `analyse` needs no speaker, and `compare` does the rest.
     """
 
     @property
     @abstractmethod
     def names(self) -> list[str]: ...
 
+    def enrolment_input(self, utterances: Iterable[Speech]) -> Iterable[Input]:
+        """What `enroll` takes of one speaker's features. By default it is the features themselves."""
+        return cast(Iterable[Input], utterances)
+
+    def test_input(self, utterances: Sequence[Speech]) -> Sequence[Input]:
+        """What `analyse` takes of the features behind one decision. By default it is the features themselves."""
+        return cast(Sequence[Input], utterances)
+
     @abstractmethod
-    def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
+    def enroll(self, speaker: str, speech: Sequence[Iterable[Input]]) -> Voice | None:
         """From the speaker's utterances under each enrolment condition. Each is read once. None for no speech."""
 
     @abstractmethod
-    def stack(self, voices: Sequence[Voice]) -> Any:
+    def stack(self, voices: Sequence[Voice]) -> Speakers:
         """Speakers arranged for `compare`."""
 
     @abstractmethod
-    def analyse(self, tests: Sequence[Test]) -> tuple[np.ndarray, Any]:
-        """The number of speech frames in each test, and whatever `compare` needs."""
+    def analyse(self, tests: Sequence[Sequence[Input]]) -> tuple[np.ndarray, Analysis | None]:
+        """The number of speech frames in each test, and what `compare` needs. That may be None if there are none."""
 
     @abstractmethod
-    def compare(self, analysis: Any, speakers: Any) -> list[np.ndarray]:
+    def compare(self, analysis: Analysis, speakers: Speakers) -> list[np.ndarray]:
         """(tests, speakers) for each of `names`."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from farvoice.acoustics.signals import Player, Source, resample
+from farvoice.acoustics.signals import resample
+from farvoice.embeddings.base import Embedding
 from farvoice.errors import FarvoiceError
 from farvoice.features.cepstra import cepstra
 from farvoice.features.stream import Stream
@@ -57,10 +58,6 @@ class FrontEnd:
         first = sum(earlier.dim for earlier in self.streams[:stream])
         return first, first + self.streams[stream].dim
 
-    def is_narrow(self, rate: int) -> bool:
-        """Voices recorded at so low a rate resemble each other more than they do themselves at full band."""
-        return rate < 0.75 * self.rate
-
     def channel_of(self, channels: int) -> int:
         if channels == self.mics:
             return self.reference
@@ -87,11 +84,6 @@ class FrontEnd:
             feats = np.hstack([feats, *(stream.aligned(samples, voiced) for stream in self.streams[1:])])
         return Speech(feats, voiced, signal.sounding, round(seconds, 4), area)
 
-    def through(self, samples: np.ndarray, players: Sequence[Player]) -> list[Speech]:
-        """The features of mono samples under each condition."""
-        source = Source(samples)
-        return [self(player(source)[:, 0], check_speech=False) for player in players]
-
     def hear(self, recordings: Sequence[tuple[np.ndarray, int]], area: str = "") -> list[Speech]:
         """The features of a test: the samples (frames, channels) and rate of each of its utterances."""
         counts = {samples.shape[1] for samples, _ in recordings}
@@ -103,7 +95,7 @@ class FrontEnd:
         signals = (self.array.steer(x, located) if self.beamform else x[:, self.reference] for x in heard)
         return [replace(self(signal, area), located=located) for signal in signals]
 
-    def area_of(self, speech: Speech) -> str | None:
+    def area_of(self, speech: Speech | Embedding) -> str | None:
         """As located, else as given."""
         if self.array and speech.located is not None:
             return self.array.area(speech.located)

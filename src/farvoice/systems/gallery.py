@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from farvoice.scoring.metrics import NO_SPEECH
-from farvoice.systems.base import System, Test, Voice
-from farvoice.systems.frontend import frame_seconds
-from farvoice.systems.model import Model
+from farvoice.systems.base import System, Voice
+from farvoice.systems.model import Heard, Model
 
 _STACK_BYTES = 24 << 20  # speakers' models stacked at once
 _STACK_SPEAKERS = 64, 256  # a stack is padded to whole vectors, and so costs as much as a multiple of the first
@@ -43,10 +42,10 @@ class Gallery:
                     self._memory -= cost
             yield members, stack
 
-    def score(self, tests: Sequence[Test], wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The seconds of speech in each test, and scores (the system's names, tests, speakers).
+    def score(self, tests: Sequence[Heard], wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The seconds of speech in each test, and raw scores (the system's names, tests, speakers).
 
-        NO_SPEECH stands where the test or the speaker has no speech, and for speakers outside `wanted`.
+        NO_SPEECH stands where the test or the speaker has no frames to score, and for speakers outside `wanted`.
         """
         system: System = self.model.system
         frames, analysis = system.analyse(tests)
@@ -55,4 +54,5 @@ class Gallery:
             for members, stack in self._stacks(np.arange(len(self.speakers)) if wanted is None else wanted):
                 scores[:, :, members] = system.compare(analysis, stack)
             scores[:, frames == 0] = NO_SPEECH
-        return frames * frame_seconds(self.model.front_end), scores
+        seconds = np.array([sum(utterance.seconds for utterance in test) for test in tests])
+        return np.where(frames > 0, seconds, 0.0), scores

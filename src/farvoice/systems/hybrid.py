@@ -33,7 +33,9 @@ class SpeakerGmmOptions(Options):
 
 
 @dataclass(frozen=True)
-class Hybrid(System):
+class Hybrid(System[Speech, tuple[Frames, list[np.ndarray]], Gmm]):
+    TAG = "hybrid"
+
     name: str
     segmenter: Segmenter
     plain: Gmm | None  # a background GMM to set beside the HMM

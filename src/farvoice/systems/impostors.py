@@ -41,7 +41,7 @@ def impostor_scores(
     for length in LENGTHS:
         tests = list(_tests(recordings, length))
         if chosen := tests[:: max(1, len(tests) // most)][:most]:
-            yield ImpostorScores(length, *gallery.score([gallery.model.heard_by().hear(test, area) for test in chosen]))
+            yield ImpostorScores(length, *gallery.score([gallery.model.hear(test, area) for test in chosen]))
 
 
 def fit_thresholds(names: Sequence[str], trials: Sequence[ImpostorScores]) -> dict[str, Calibration]:

@@ -44,8 +44,10 @@ class _Search:
 
 
 @dataclass(frozen=True)
-class MultiRoom(System):
+class MultiRoom(System[Speech, tuple[np.ndarray, list[_Search]], tuple[int, list[Table]]]):
     """Configuration 1 without `room_ubms`, and configuration 2 with them. With one clean "room" it is the baseline."""
+
+    TAG = "gmm-ubm"
 
     name: str
     ubm: Gmm  # room-independent

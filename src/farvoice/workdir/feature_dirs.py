@@ -15,6 +15,8 @@ from farvoice.kaldi.datadir import Utterance, read_data_dir
 from farvoice.systems.frontend import FrontEnd, Speech, frame_seconds
 from farvoice.workdir.conditions import ASIS, INDEX, read_index
 
+FEATS, XVECTORS = "feats.scp", "xvector.scp"
+
 
 @dataclass(frozen=True)
 class FeatureDir:
@@ -26,10 +28,12 @@ class FeatureDir:
         nested = ([path / name for name in read_index(path)] if (path / INDEX).exists() else [path] for path in paths)
         return [cls(path.absolute()) for group in nested for path in group]
 
-    def utterances(self) -> list[Utterance]:
+    def utterances(self, script: str = FEATS) -> list[Utterance]:
+        """Of a directory that must have the file `script`."""
         utterances = read_data_dir(self.path)
-        if "feats.scp" not in utterances[0].tables:
-            raise FarvoiceError(f"{self.path}: has no feats.scp; make it with steps/make_features.sh")
+        if not (self.path / script).exists():
+            step = "make_features" if script == FEATS else "extract_embeddings"
+            raise FarvoiceError(f"{self.path}: has no {script}; make it with steps/{step}.sh")
         return utterances
 
     def condition(self) -> Condition:
@@ -48,9 +52,9 @@ class FeatureDir:
 
 def inputs_of(directories: Sequence[FeatureDir], *others: Path | None) -> list[Path]:
     """For `Runner.claim`. A stamp vouches for our archives; those of another toolkit are inputs themselves."""
-    foreign = (u for d in directories if not read_stamp(d.path) for u in d.utterances())
+    foreign = (u for d in directories if not read_stamp(d.path) for u in read_data_dir(d.path))
     archives = {
-        split_location(u.tables[name])[0] for u in foreign for name in ("feats.scp", "vad.scp") if name in u.tables
+        split_location(u.tables[name])[0] for u in foreign for name in (FEATS, XVECTORS, "vad.scp") if name in u.tables
     }
     return [*(directory.path for directory in directories), *map(Path, sorted(archives)), *filter(None, others)]
 
@@ -63,6 +67,17 @@ def costs(utterances: Iterable[Utterance]) -> list[float]:
     return [utterance.cost for utterance in utterances]
 
 
+def place_tables(area: str, located: np.ndarray | None) -> dict[str, str]:
+    """An utterance's table values for where its talker is known to be, and where an array puts them."""
+    tables = {"utt2area": area} if area else {}
+    return tables if located is None else tables | {"utt2located": " ".join(f"{weight:.7g}" for weight in located)}
+
+
+def read_place(tables: dict[str, str]) -> tuple[str, np.ndarray | None]:
+    located = np.array(tables["utt2located"].split(), float) if "utt2located" in tables else None
+    return tables.get("utt2area", ""), located
+
+
 class SpeechReader:
     """Turns an utterance of a feature directory into what the systems see."""
 
@@ -73,16 +88,14 @@ class SpeechReader:
         tables = utterance.tables
         with naming(f"utterance {utterance.id}"):
             feats = self._read(tables["feats.scp"]).astype(np.float32, copy=False)
-            feats = feats[None] if feats.ndim == 1 and len(feats) else feats  # an embedding is one frame
             sounding = np.ones(len(feats), bool)
             voiced = self._read(tables["vad.scp"]) > 0.5 if "vad.scp" in tables else sounding
-            if voiced.shape != feats.shape[:1]:
+            if feats.ndim != 2 or voiced.shape != feats.shape[:1]:
                 raise FarvoiceError(f"the features have the shape {feats.shape} and the VAD {voiced.shape}")
         seconds = float(tables.get("utt2speech_dur") or round(np.count_nonzero(voiced) * frame_seconds(None), 4))
         for stretch in tables.get("utt2silence", "").split():
             sounding[slice(*map(int, stretch.split(":")))] = False
-        located = np.array(tables["utt2located"].split(), float) if "utt2located" in tables else None
-        return Speech(feats, voiced, sounding, seconds, tables.get("utt2area", ""), located)
+        return Speech(feats, voiced, sounding, seconds, *read_place(tables))
 
 
 def stream_columns(directory: FeatureDir, stream: int | None) -> tuple[int, int] | None:

@@ -20,6 +20,7 @@ from farvoice.kaldi.wavscp import name_entry
 from farvoice.systems.frontend import FrontEnd, Speech
 from farvoice.vad.detector import stretches
 from farvoice.workdir.conditions import write_index
+from farvoice.workdir.feature_dirs import place_tables
 
 Entries = dict[str, dict[str, str]]  # for each utterance, its new table values
 _CARRIED = ("text", "utt2area", "utt2room", "spk2gender")
@@ -53,10 +54,7 @@ class FeatureWriter:
         tables["utt2speech_dur"] = str(speech.seconds)
         if np.count_nonzero(speech.sounding) < frames:
             tables["utt2silence"] = " ".join(f"{first}:{last}" for first, last in stretches(~speech.sounding))
-        if speech.area:
-            tables["utt2area"] = speech.area
-        if speech.located is not None:
-            tables["utt2located"] = " ".join(f"{weight:.7g}" for weight in speech.located)
+        tables |= place_tables(speech.area, speech.located)
 
     def add_audio(self, key: str, samples: np.ndarray, rate: int) -> None:
         """Of the utterance that was added last."""

@@ -13,7 +13,7 @@ from farvoice.files import replacing
 from farvoice.kaldi.datadir import Utterance
 from farvoice.report.score_dirs import FALSE_ACCEPT_RATES, UNKNOWN
 from farvoice.scoring.calibration import Calibration
-from farvoice.scoring.metrics import NO_SPEECH
+from farvoice.scoring.decision import DecisionRule
 
 
 @dataclass(frozen=True)
@@ -38,25 +38,24 @@ class ScoreFormat:
     ) -> dict[str, list[str]]:
         """What some decisions add to each file, from one system's raw scores (decisions, speakers)."""
         files: dict[str, list[str]] = defaultdict(list)
-        speakers, open_set = self.speakers, np.full(len(batch), NO_SPEECH)
-        if calibration := self.calibrations.get(system):
-            scores = calibration.apply(scores, seconds)
-            lift = np.zeros(len(batch)) if batch[0].trials else calibration.lift(scores, seconds)
-            counts = np.array([len(decision.trials or speakers) for decision in batch])
-            for count in np.unique(counts):
-                own = counts == count
-                open_set[own] = calibration.threshold(self.false_alarm / 100, seconds[own], count) + lift[own]
-            fixed = np.column_stack([calibration.threshold(rate / 100, seconds) + lift for rate in FALSE_ACCEPT_RATES])
-            for decision, thresholds in zip(batch, fixed.tolist(), strict=True):
-                files["thresholds"].append(f"{decision.id} {' '.join(f'{value:.6f}' for value in thresholds)}\n")
-        for decision, values, threshold in zip(batch, scores.tolist(), open_set, strict=True):
+        speakers, rule = self.speakers, DecisionRule(self.calibrations.get(system))
+        listed = np.zeros(scores.shape, bool)
+        for row, decision in zip(listed, batch, strict=True):
+            row[[at for at, _, _ in decision.trials] if decision.trials else slice(None)] = True
+        if rule.calibration:
+            strictest = np.zeros(scores.shape)
+            for rate in sorted(FALSE_ACCEPT_RATES, reverse=True):
+                strictest[rule.verify(scores, seconds, rate).accepted & listed] = rate
+            tests, claimed = np.nonzero(strictest)
+            passed = zip(claimed.tolist(), tests.tolist(), strictest[tests, claimed].tolist(), strict=True)
+            files["accepted"] = [f"{speakers[at]} {batch[test].id} {rate:g}\n" for at, test, rate in passed]
+        identified = rule.identify(scores, seconds, self.false_alarm, listed.sum(1))
+        for decision, values, accepted in zip(batch, identified.scores.tolist(), identified.accepted, strict=True):
             key, truth = decision.id, decision.utterances[0].speaker
             met = [at for at, _, _ in decision.trials] if decision.trials else range(len(speakers))
             best = max(met, key=values.__getitem__)
             files["scores"].append("".join([f"{speakers[at]} {key} {values[at]:.6f}\n" for at in met]))
-            files["decisions"].append(
-                f"{key} {speakers[best] if values[best] > threshold else UNKNOWN} {values[best]:.6f}\n"
-            )
+            files["decisions"].append(f"{key} {speakers[best] if accepted[best] else UNKNOWN} {values[best]:.6f}\n")
             files["utt2spk"].append(f"{key} {truth}\n")
             for at, label, _ in decision.trials or ():
                 is_target = label if label >= 0 else speakers[at] == truth
@@ -72,16 +71,18 @@ class Pieces:
     paths: dict[str, dict[str, Path]]  # by "condition/system", then by file
 
     def append(self, condition: str, system: str, files: dict[str, list[str]]) -> None:
-        own = self.paths.setdefault(f"{condition}/{system}", {})
+        pieces = self.paths.setdefault(f"{condition}/{system}", {})
         for name, lines in files.items():
-            with own.setdefault(name, self.scratch / f"{secrets.token_hex(8)}.txt").open("a", encoding="utf-8") as out:
+            with pieces.setdefault(name, self.scratch / f"{secrets.token_hex(8)}.txt").open(
+                "a", encoding="utf-8"
+            ) as out:
                 out.writelines(lines)
 
 
 def join_pieces(jobs: Iterable[Pieces], condition: str, system: str, directory: Path) -> None:
     found = [job.paths.get(f"{condition}/{system}", {}) for job in jobs]
-    for name in {name for own in found for name in own}:
+    for name in {name for pieces in found for name in pieces}:
         with replacing(directory / name) as whole:
-            for path in (own[name] for own in found if name in own):
+            for path in (pieces[name] for pieces in found if name in pieces):
                 with path.open("rb") as piece:
                     shutil.copyfileobj(piece, whole)

@@ -1,0 +1,28 @@
+"""`farvoice listen`."""
+
+import sys
+from dataclasses import asdict
+
+from farvoice.audio.pcm import ENCODINGS, PcmStream
+from farvoice.cli.output import add_area, add_open_set, model_parser, say
+from farvoice.live.listener import listen
+from farvoice.live.recogniser import Recogniser
+from farvoice.names import UNKNOWN
+
+
+def listen_command(arguments: list[str]) -> None:
+    parser = model_parser(
+        "listen", "Read WAV or raw PCM from standard input, and print a JSON line for each stretch of speech."
+    )
+    parser.add_argument("--rate", type=int, default=16000, metavar="HZ", help="of raw input (default: %(default)s)")
+    parser.add_argument("--channels", type=int, default=1, metavar="N", help="of raw input (default: %(default)s)")
+    parser.add_argument("--encoding", choices=ENCODINGS, default="s16le", help="of raw input (default: %(default)s)")
+    add_open_set(parser)
+    add_area(parser)
+    given = parser.parse_args(arguments)
+    recogniser = Recogniser(given.model)
+    if sys.stdin.isatty():
+        parser.error("pipe audio in, as with: arecord -f S16_LE -r 16000 | farvoice listen MODEL")
+    stream = PcmStream(sys.stdin.buffer, given.rate, given.channels, given.encoding)  # type: ignore[arg-type]
+    for event in listen(recogniser, stream, stream.rate, given.false_alarm, given.area):
+        say(True, asdict(event) | {"speaker": event.speaker or UNKNOWN}, "")

@@ -1,0 +1,109 @@
+"""The audio of one call, read a block at a time, so that memory does not grow with its length."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from farvoice.audio.channels import choose_channel
+from farvoice.audio.samples import Audio, Clip, Samples, open_audio
+from farvoice.errors import AudioError, FarvoiceError, naming
+from farvoice.systems.frontend import FrontEnd
+
+BLOCK_SECONDS = 120.0
+_MOST_OPEN = 64  # files beyond these are opened again each time that they are read
+
+
+@dataclass(frozen=True)
+class Take:
+    """One file or array, and the channel of it that is heard."""
+
+    label: str
+    seconds: float
+    channel: int | None  # None is all of them, from the model's own array
+    remark: str
+    _open: Callable[[], AbstractContextManager[Clip]]
+
+    def blocks(self) -> Iterator[Samples]:
+        with self._open() as clip:
+            for block in clip.blocks(BLOCK_SECONDS):
+                yield block if self.channel is None else block[:, self.channel, None], clip.rate
+
+
+def _kept_open(clip: Clip) -> Callable[[], AbstractContextManager[Clip]]:
+    return lambda: nullcontext(clip)
+
+
+def _take(reopen: Callable[[], AbstractContextManager[Clip]], front_end: FrontEnd, stated: int | None) -> Take:
+    with reopen() as clip:
+        seconds = clip.frames / clip.rate
+        if stated is None and clip.channels in (1, front_end.mics):
+            return Take(clip.label, seconds, None, "", reopen)
+        if stated is None:
+            with naming(clip.label):
+                front_end.channel_of(clip.channels)
+        elif not 0 <= stated < clip.channels:
+            raise AudioError(f"{clip.label}: has no channel {stated}; its channels are 0 to {clip.channels - 1}")
+        choice = choose_channel(clip.blocks(BLOCK_SECONDS), clip.rate, stated, front_end.channel)
+        return Take(clip.label, seconds, choice.channel, choice.remark and f"{clip.label}: {choice.remark}", reopen)
+
+
+@dataclass(frozen=True)
+class Takes:
+    """All of them can be read any number of times."""
+
+    each: list[Take]
+    front_end: FrontEnd
+
+    @property
+    def remarks(self) -> list[str]:
+        return [take.remark for take in self.each if take.remark]
+
+    def blocks(self) -> Iterator[Samples]:
+        return (block for take in self.each for block in take.blocks())
+
+    def signals(self) -> Iterator[np.ndarray]:
+        """Each block as mono samples at the front end's rate."""
+        return (self.front_end.mono(*block) for block in self.blocks())
+
+    def batches(self) -> Iterator[list[Samples]]:
+        """Short takes together, as far as they fit in one block."""
+        batch, held = list[Samples](), 0.0
+        for samples, rate in self.blocks():
+            if batch and held + len(samples) / rate > BLOCK_SECONDS:
+                yield batch
+                batch, held = [], 0.0
+            batch.append((samples, rate))
+            held += len(samples) / rate
+        yield batch
+
+    def check_speech(self, least_seconds: float) -> float:
+        """The seconds of speech. This is for audio to learn from, where silence or noise would do lasting harm."""
+        spoken = [sum(self.front_end(self.front_end.mono(*b)).seconds for b in take.blocks()) for take in self.each]
+        for take, seconds in zip(self.each, spoken, strict=True):
+            one_word = take.seconds <= 1.5  # which may well have no clear voicing
+            if not seconds and not (one_word and any(spoken)):
+                raise AudioError(f"{take.label}: holds no speech")
+        if sum(spoken) < least_seconds:
+            raise AudioError(f"too little speech: {sum(spoken):.1f} s, and at least {least_seconds:g} s is needed")
+        return round(sum(spoken), 4)
+
+
+@contextmanager
+def open_takes(audio: Sequence[Audio], front_end: FrontEnd, channel: int | None) -> Iterator[Takes]:
+    """Without a stated `channel`, each take is heard on the first of its channels that has sound."""
+    if not audio:
+        raise FarvoiceError("no audio was given")
+    if channel is not None and not isinstance(channel, int | np.integer):
+        raise FarvoiceError(f"the channel must be a whole number, not {channel!r}")
+    with ExitStack() as stack:
+        takes = []
+        for number, item in enumerate(audio):
+            if number >= _MOST_OPEN and isinstance(item, str | os.PathLike) and os.path.isfile(item):
+                takes.append(_take(partial(open_audio, item), front_end, channel))
+            else:
+                takes.append(_take(_kept_open(stack.enter_context(open_audio(item))), front_end, channel))
+        yield Takes(takes, front_end)

@@ -1,0 +1,102 @@
+"""The embedding system: an extractor makes one vector of some speech, and a back end compares vectors.
+
+`robust` is this system with the log-covariance extractor. With no extractor, it scores another toolkit's embeddings.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from farvoice.acoustics.degrade import Degradation
+from farvoice.embeddings.base import Embedding, Extractor, mean_vector
+from farvoice.embeddings.log_covariance import LogCovariance
+from farvoice.errors import FarvoiceError
+from farvoice.scoring.back_end import BackEnd, Projected
+from farvoice.systems.base import System, Voice
+from farvoice.systems.frontend import Speech
+
+AnyExtractor = LogCovariance
+
+# A speaker is the weighted mean of their speech under these conditions.
+ENROLMENT = {
+    "close": (Degradation(), 0.55),
+    "room1": (Degradation(room=1.0), 0.15),
+    "room2": (Degradation(room=1.0), 0.15),
+    "noisy": (Degradation(room=1.0, noise=1.0), 0.15),
+}
+ENROLMENT_WEIGHTS = np.array([weight for _, weight in ENROLMENT.values()], np.float32)
+_SITE_WEIGHT = 0.75  # the rest of a site's offset comes from the voices of its few talkers, not from the room
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    spoken: np.ndarray  # (tests,) of bool
+    tests: Projected  # of those that hold speech
+
+
+def embed_speaker(extractor: Extractor, utterances: Iterable[Speech]) -> Iterable[Embedding]:
+    """One speaker's speech in pieces, computed as they are asked for."""
+    return extractor.embed_pieces(speech.feats[speech.voiced] for speech in utterances)
+
+
+def embed_decision(extractor: Extractor, utterances: Sequence[Speech]) -> list[Embedding]:
+    """The utterances behind one decision are embedded together, and each of them carries that one vector."""
+    vector = extractor.embed_whole(speech.feats[speech.voiced] for speech in utterances)
+    return [Embedding(vector, int(s.voiced.sum()), s.seconds, s.area, s.located) for s in utterances]
+
+
+@dataclass(frozen=True)
+class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
+    TAG = "embedding"
+
+    name: str
+    extractor: AnyExtractor | None
+    back_end: BackEnd
+    enrolment_weights: np.ndarray  # of the model's enrolment conditions
+    site: np.ndarray | None = None  # how the listening room moves embeddings; subtracted from each test's
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    def _extractor(self) -> Extractor:
+        if self.extractor is None:
+            raise FarvoiceError("this model scores another toolkit's embeddings, so it cannot take audio")
+        return self.extractor
+
+    def enrolment_input(self, utterances: Iterable[Speech]) -> Iterable[Embedding]:
+        return embed_speaker(self._extractor(), utterances)
+
+    def test_input(self, utterances: Sequence[Speech]) -> list[Embedding]:
+        return embed_decision(self._extractor(), utterances)
+
+    def learn_site(self, embeddings: Iterable[Embedding]) -> np.ndarray:
+        """The value for `site`, from other people's speech in the room."""
+        if (mean := mean_vector(embeddings)) is None:
+            raise FarvoiceError("the site's recordings hold no speech")
+        return _SITE_WEIGHT * (mean - self.back_end.centre)
+
+    def enroll(self, speaker: str, speech: Sequence[Iterable[Embedding]]) -> Voice | None:
+        means = [mean for mean in map(mean_vector, speech) if mean is not None]
+        if len(means) < len(speech):
+            return None
+        vectors, norms = self.back_end.project_voices((self.enrolment_weights @ np.array(means))[None])
+        return Voice(speaker, {"vector": vectors[0], "norm": norms[:, 0]})
+
+    def stack(self, voices: Sequence[Voice]) -> Projected:
+        vectors, norms = (np.array([voice.arrays[name] for voice in voices]) for name in ("vector", "norm"))
+        return Projected(vectors, norms.T)
+
+    def analyse(self, tests: Sequence[Sequence[Embedding]]) -> tuple[np.ndarray, _Analysis | None]:
+        frames = np.array([sum(embedding.frames for embedding in test) for test in tests])
+        if not frames.any():
+            return frames, None
+        vectors = np.array([mean for mean in map(mean_vector, tests) if mean is not None])
+        projected = self.back_end.project_tests(vectors if self.site is None else vectors - self.site)
+        return frames, _Analysis(frames > 0, projected)
+
+    def compare(self, analysis: _Analysis, speakers: Projected) -> list[np.ndarray]:
+        scores = np.zeros((len(analysis.spoken), len(speakers.vectors)))
+        scores[analysis.spoken] = self.back_end.score(analysis.tests, speakers)
+        return [scores]

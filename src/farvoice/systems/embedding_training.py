@@ -1,0 +1,73 @@
+"""Training the embedding system's back end from the embeddings of degraded copies of background speech."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from farvoice.acoustics.degrade import Degradation
+from farvoice.scoring.back_end import BackEnd, split_blocks
+from farvoice.scoring.cohort import Cohort
+from farvoice.scoring.nuisance import Nuisance
+from farvoice.systems.embedding import ENROLMENT_WEIGHTS
+
+# The first four stand for enrolment's conditions. Speech at another speed counts as another speaker's.
+COPIES = (
+    Degradation(),
+    *(Degradation(room=0.8, noise=0.5, colour=2.5, speed=speed) for speed in (1, 1, 1, 0.9, 0.9, 1.1, 1.1)),
+)
+FOLDS = 3
+LEAST_SPEAKERS = 12  # for a cohort and for calibration
+_COHORT_TESTS = 600
+_ENROLMENT_PIECES, _TEST_PIECES = 5, 3
+
+
+def folds_of(speakers: np.ndarray) -> np.ndarray:
+    """Each piece's fold. Every fold gets its share of the speakers who have much speech."""
+    return (np.argsort(np.argsort(np.bincount(speakers), kind="stable")) % FOLDS)[speakers]
+
+
+@dataclass(frozen=True)
+class Background:
+    """Pieces of speech, each embedded in every one of COPIES."""
+
+    embeddings: np.ndarray  # (copies, pieces, dim), in half precision to spare memory
+    blocks: Sequence[int]
+    speakers: np.ndarray  # (pieces,): numbered from 0
+
+    def _voices(self, groups: list[np.ndarray]) -> np.ndarray:
+        """An embedding of each group of pieces, made as enrolment makes it."""
+        copies = self.embeddings[: len(ENROLMENT_WEIGHTS)]
+        return np.array([ENROLMENT_WEIGHTS @ copies[:, pieces].mean(1, np.float32) for pieces in groups])
+
+    def fit(self, used: np.ndarray, seed: int) -> BackEnd:
+        """Without a cohort, from the pieces where the mask `used` is true."""
+        labels = np.concatenate([self.speakers[used] * 1000 + round(100 * copy.speed) for copy in COPIES])
+        blocks = split_blocks(self.embeddings, self.blocks)
+        rows = (block[:, used].reshape(len(labels), -1).astype(np.float32) for block in blocks)
+        return BackEnd([Nuisance.fit(x, labels, np.random.default_rng(seed)) for x in rows])
+
+    def with_cohort(self, back_end: BackEnd, used: np.ndarray, seed: int) -> BackEnd:
+        people, pieces = np.unique(self.speakers[used]), np.flatnonzero(used)
+        drawn = np.random.default_rng(seed).permutation(len(COPIES) * len(pieces))[:_COHORT_TESTS]
+        copies, chosen = drawn // len(pieces), pieces[drawn % len(pieces)]
+        tests = back_end.compensate(self.embeddings[copies, chosen])
+        enrolments = [np.flatnonzero(self.speakers == person)[:_ENROLMENT_PIECES] for person in people]
+        voices = back_end.compensate(self._voices(enrolments))
+        return BackEnd(back_end.nuisances, Cohort.build(tests, voices, people[:, None] == self.speakers[chosen]))
+
+    def trials(self, back_end: BackEnd, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Target and impostor scores among the held-out speakers.
+
+        A speaker's first pieces enrol and their last ones test, which crosses sessions where there are several.
+        """
+        people, enrolments, tests = np.unique(self.speakers[held_out]), [], []
+        for person in people:
+            pieces = np.flatnonzero(self.speakers == person)
+            enrolments.append(pieces[: min(_ENROLMENT_PIECES, max(1, len(pieces) - 1))])
+            tests += pieces[len(enrolments[-1]) :][-_TEST_PIECES:].tolist()
+        copies = len(ENROLMENT_WEIGHTS)
+        heard = back_end.project_tests(np.concatenate(self.embeddings[:copies, tests]))
+        scores = back_end.score(heard, back_end.project_voices(self._voices(enrolments)))
+        same = np.tile(self.speakers[tests], copies)[:, None] == people
+        return scores[same], scores[~same]
