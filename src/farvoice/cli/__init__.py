@@ -15,11 +15,13 @@ from farvoice.jobs import GC_THRESHOLD, THREAD_VARIABLES
 COMMANDS = {
     "run": ("recipe.session", "run the recipe, as ./run.sh does"),
     "init": ("recipe.install", "write an editable copy of the recipe"),
+    "new": ("cli.networks", "make a recogniser that is ready to enrol, with no training"),
     "enroll": ("cli.recogniser", "add a speaker to a saved recogniser"),
     "remove": ("cli.recogniser", "delete a speaker's voice data"),
     "list": ("cli.recogniser", "print the enrolled speakers"),
     "identify": ("cli.recogniser", "who speaks in these files?"),
     "verify": ("cli.recogniser", "is this the person that it claims to be?"),
+    "embed": ("cli.networks", "print the embeddings of these files"),
     "calibrate": ("cli.recogniser", "learn a new room or area"),
     "listen": ("cli.listen", "name the talkers in audio from standard input, as they speak"),
     "step": ("recipe.single", "run one step of the recipe, as the scripts in steps/, utils/ and local/ do"),

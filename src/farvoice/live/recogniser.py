@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from farvoice.audio.samples import Audio
+from farvoice.embeddings.base import mean_vector
 from farvoice.errors import AlreadyEnrolledError, AudioError, DamagedModelError, FarvoiceError
 from farvoice.live.answers import Enrolment, Identification, SiteCalibration, Verification
 from farvoice.live.site import calibrate_site
@@ -19,6 +20,7 @@ from farvoice.scoring.decision import DecisionRule
 from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.store.directory import ModelDir
 from farvoice.store.roster import Roster, using_arrays_of
+from farvoice.systems.embedding import EmbeddingSystem
 from farvoice.vad.detector import Detector
 
 ENROLL_SECONDS = 3.0  # the least speech
@@ -82,6 +84,14 @@ class Recogniser:
         self._lock = threading.RLock()  # guards these three fields; what they refer to never changes
         self._state: object = None
         self._roster: Roster | None = None
+
+    @classmethod
+    def new(cls, directory: str | os.PathLike[str], network: str | os.PathLike[str] | None = None) -> "Recogniser":
+        """Make a model directory with nobody enrolled, on the default speaker network or on the ONNX file `network`."""
+        from farvoice.store.new_model import create_neural_model  # loads onnx, which nothing else here needs
+
+        create_neural_model(Path(directory), None if network is None else Path(network))
+        return cls(directory)
 
     def _current(self) -> ModelDir:
         with self._lock:
@@ -156,6 +166,19 @@ class Recogniser:
                 raise FarvoiceError(f"{store.path}: has not been calibrated, so there is nothing to undo")
             with store.changing():
                 store.forget_site()
+
+    def embed(self, *audio: Audio, channel: int | None = None) -> np.ndarray:
+        """The extractor's vector for the speech in `audio`, before the back end, as the recipe's xvector.scp has it."""
+        store = self._current()
+        if not isinstance(system := store.model.system, EmbeddingSystem):
+            raise FarvoiceError(f"{store.path}: {self.system} has no embeddings; neural and robust do")
+        front_end = store.model.heard_by()
+        with open_takes(audio, front_end, channel) as takes, using_arrays_of(store):
+            embeddings = [each for batch in takes.batches() for each in system.test_input(front_end.hear(batch))]
+        vector = mean_vector(embeddings)
+        if vector is None or not any(embedding.seconds for embedding in embeddings):
+            raise AudioError(f"{takes.each[0].label}: holds no speech")
+        return vector
 
     def threshold(self, false_accept: float, seconds: float, speakers: int = 1) -> float | None:
         """For a rate in percent, a length of speech, and a number of speakers any of whom might be matched."""

@@ -1,6 +1,7 @@
 """The embedding system: an extractor makes one vector of some speech, and a back end compares vectors.
 
-`robust` is this system with the log-covariance extractor. With no extractor, it scores another toolkit's embeddings.
+`robust` is this system with the log-covariance extractor, and `neural` with a pretrained network. With no extractor, it
+scores another toolkit's embeddings.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,14 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.acoustics.degrade import Degradation
+from farvoice.acoustics.signals import Condition
 from farvoice.embeddings.base import Embedding, Extractor, mean_vector
 from farvoice.embeddings.log_covariance import LogCovariance
+from farvoice.embeddings.network import NetworkExtractor
 from farvoice.errors import FarvoiceError
 from farvoice.scoring.back_end import BackEnd, Projected
 from farvoice.systems.base import System, Voice
 from farvoice.systems.frontend import Speech
 
-AnyExtractor = LogCovariance
+AnyExtractor = LogCovariance | NetworkExtractor
 
 # A speaker is the weighted mean of their speech under these conditions.
 ENROLMENT = {
@@ -33,6 +36,10 @@ _SITE_WEIGHT = 0.75  # the rest of a site's offset comes from the voices of its 
 class _Analysis:
     spoken: np.ndarray  # (tests,) of bool
     tests: Projected  # of those that hold speech
+
+
+def enrolment_conditions(seed: int = 0) -> list[Condition]:
+    return [Condition(name, room=name, seed=seed, degradation=how) for name, (how, _) in ENROLMENT.items()]
 
 
 def embed_speaker(extractor: Extractor, utterances: Iterable[Speech]) -> Iterable[Embedding]:

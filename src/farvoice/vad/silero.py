@@ -75,8 +75,8 @@ class SileroDetector(Detector):
 
     graph: OnnxGraph
     takes_sequences: bool = False  # the graph is ours, for many steps at once; otherwise it is the makers'
-    threshold: float = 0.35  # on the probability of speech
-    padding: float = 0.05  # seconds kept on each side of speech
+    threshold: float = 0.3  # on the probability of speech
+    padding: float = 0.1  # seconds kept on each side of speech
     shortest_pause: float = 0.2  # seconds; a shorter one is kept with the speech around it
     least_speech: float = 0.5  # seconds; if less is found, the models are given the whole utterance
 
