@@ -40,7 +40,10 @@ copy_data() {
     step prepare_data "${copies[n]}" "${test[n]}"
   done
   step check_enrolment "$data/enroll"
-  if ((${#test[@]})); then step check_tests "$data/enroll" "${copies[@]}"; fi
+  if ((${#test[@]})); then
+    step check_tests "$data/enroll" "${copies[@]}"
+    step check_overlap ${background[0]:+--background "$data/background"} "$data/overlap" "$data/enroll" "${copies[@]}"
+  fi
 }
 
 check_test() { step check_recordings "$exp/conditions" "$data/test/$1"; }

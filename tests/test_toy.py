@@ -37,7 +37,7 @@ def test_a_finished_run_redoes_nothing(work):
 def test_the_page_is_one_file_that_opens_with_the_answer(work):
     report = work / "exp/report"
     page = (report / "index.html").read_text()
-    assert page.index("Toy corpus") < page.index("is best, with") < page.index("<table")
+    assert page.index("Toy corpus") < page.index("% identification error") < page.index("<img") < page.index("<table")
     assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
     assert page.count("<img") == len(list(report.glob("figures/*.pdf"))) == len(list(report.glob("figures/*.png"))) > 5
     assert page.count("<table") == len(list(report.glob("tables/*.csv"))) == len(list(report.glob("tables/*.tex")))

@@ -34,8 +34,8 @@ def _floor_plans(results: Results, test: str, layout: Layout) -> Plot | None:
 
 def _confusion_map(results: Results, test: str, layout: Layout) -> Plot | None:
     panels: dict[str, dict[str, np.ndarray]] = {}
-    for (system, own_test, condition), cell in results.cells.items():
-        if (system, own_test) == (_LOCATED, test) and cell.areas:
+    for (system, cell_test, condition), cell in results.cells.items():
+        if (system, cell_test) == (_LOCATED, test) and cell.areas:
             title = cell.about.mean.replace("mean", "calibrated points") or condition
             counts = panels.setdefault(title, {"counts": np.zeros((len(layout.areas),) * 2)})["counts"]
             for true, estimated, count in cell.areas:
@@ -65,7 +65,7 @@ def area_views(
         views.append(Table(f"{test}.alphas", title, ["area", "alpha", "error, %", "with one alpha"], rows))
     for sweep in sweeps:
         if sweep.test == test and sweep.errors:
-            curve = np.array([ALPHAS, np.mean([own[0] for own in sweep.errors.values()], 0)])
+            curve = np.array([ALPHAS, np.mean([errors[0] for errors in sweep.errors.values()], 0)])
             axes = "alpha: 0 is the GMMs alone, 1 the HMMs", "identification error, %"
             panels = {"mean of the areas": {"PDCMN": curve}}
             views.append(Plot(f"{test}.alpha", f"Paper 1's figure 3: {test}", "lines", panels, axes))

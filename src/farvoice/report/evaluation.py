@@ -31,7 +31,7 @@ class Cell:
 
     about: About
     measures: dict[str, Estimate]
-    speakers: list[str]  # those resampled: cells with the same ones can be compared in pairs
+    speakers: list[str]  # that the bootstrap drew from; only cells with the same ones can be compared in pairs
     det: np.ndarray | None = None  # (2, points): miss and false-accept rates
     histogram: np.ndarray | None = None  # (3, bins): centres, then densities of target and impostor scores
     confusions: list[tuple[str, str, int]] = field(default_factory=list)  # true speaker, chosen speaker, count
@@ -46,24 +46,25 @@ class Evaluation:
         self._bootstrap = Bootstrap(len(names), seed)
         self.measures: dict[str, Estimate] = {}
         self._enrolled = np.bincount(self._pairs.test_index, self._is_target, len(self._truth)) > 0
+        self._has_every_pair = len(self._pairs.values) >= len(self._pairs.models) * len(self._pairs.tests)
 
     def _percent(self, name: str, flags: np.ndarray, tests: np.ndarray) -> None:
-        """`tests` gives the test that each flag is of."""
+        """Record the percentage of `flags` that are true. `tests` gives the index of each flag's test."""
         if len(flags):
             self.measures[name] = self._bootstrap.mean(100.0 * flags, self._speaker[tests])
 
     def identification(self) -> list[tuple[str, str, int]]:
         """Closed-set error, which needs every pair. A tie is an error. Returns the commonest confusions."""
         pairs, tests = self._pairs, np.flatnonzero(self._enrolled)
-        if len(pairs.values) < len(pairs.models) * len(pairs.tests) or len(pairs.models) < 2 or not len(tests):
+        if not self._has_every_pair or len(pairs.models) < 2 or not len(tests):
             return []
         sides = np.full((2, len(pairs.tests), len(pairs.models)), -np.inf)
         sides[self._is_target.astype(int), pairs.test_index, pairs.model_index] = pairs.values
-        rival, own = sides.max(2)
-        wrong = own <= rival
+        best_impostor, target = sides.max(2)
+        wrong = target <= best_impostor
         self._percent("id_error", wrong[tests], tests)
         self.measures["accuracy"] = self.measures["id_error"].complement()
-        mistaken = (test for test in tests if wrong[test] and rival[test] > NO_SPEECH)
+        mistaken = (test for test in tests if wrong[test] and best_impostor[test] > NO_SPEECH)
         counts = Counter((self._truth[test], pairs.models[sides[0, test].argmax()]) for test in mistaken)
         return [(*pair, count) for pair, count in counts.most_common(200)]
 
@@ -108,8 +109,9 @@ class Evaluation:
             accepted = strictest <= rate
             self._percent(f"preset_fa{rate:g}", accepted[~is_target], tests[~is_target])
             self._percent(f"preset_miss{rate:g}", ~accepted[is_target], tests[is_target])
-        if "id_error" in self.measures and not self._enrolled.all():
+        if self._has_every_pair:
             chosen, known = self._column(directory / "decisions")[:, 0], self._enrolled
+            self._percent("open_unknown", (chosen == UNKNOWN)[known], np.flatnonzero(known))
             self._percent("open_miss", (chosen != np.array(self._truth))[known], np.flatnonzero(known))
             self._percent("open_false_alarm", (chosen != UNKNOWN)[~known], np.flatnonzero(~known))
 
@@ -142,8 +144,8 @@ def with_means(cells: list[Cell]) -> list[Cell]:
             groups[replace(cell.about, condition=cell.about.mean, mean="")].append(cell)
     means = []
     for about, members in groups.items():
-        alike = (own for other, own in groups.items() if (other.test, other.condition) == (about.test, about.condition))
-        if len(members) < max(map(len, alike)):
+        sizes = (len(groups[key]) for key in groups if (key.test, key.condition) == (about.test, about.condition))
+        if len(members) < max(sizes):
             continue  # an average over fewer conditions would not be comparable
         averaged = (name for name in members[0].measures if not name.startswith("threshold"))
         shared = [name for name in averaged if all(name in member.measures for member in members)]

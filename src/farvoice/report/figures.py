@@ -29,10 +29,10 @@ _PANEL = 3.0, 2.5  # inches
 class Plot:
     name: str  # of its files
     title: str
-    kind: str  # a key of _KINDS, which says what the series hold
+    kind: str  # "bars" or a key of _KINDS, whose function says what the series hold
     panels: dict[str, Series]
     axes: tuple[str, str] = ("", "")
-    labels: list[str] = field(default_factory=list)  # of the areas, for a map
+    labels: list[str] = field(default_factory=list)  # of the areas on a map, or of the systems beside bars
 
 
 def _lines(axes: Any, series: Series, plot: Plot) -> None:
@@ -44,6 +44,22 @@ def _lines(axes: Any, series: Series, plot: Plot) -> None:
     if plot.kind == "lines":  # of errors
         top = max(1.0, axes.get_ylim()[1])
         axes.set_ylim(-0.02 * top, top)
+
+
+def _bars(axes: Any, series: Series, plot: Plot) -> None:
+    """Each series is (3, labels): the values, and the low and high ends of their intervals. NaN draws nothing."""
+    thickness, colours = 0.8 / len(series), ("#2b6cb0", "#ed9a3a", "#8fbce6", "#a8501a")
+    for number, (label, (values, low, high)) in enumerate(series.items()):
+        places = np.arange(len(values)) - 0.4 + (number + 0.5) * thickness
+        axes.barh(places, values, thickness, label=label, color=colours[number])
+        axes.hlines(places, low, high, "0.15", linewidth=0.8)
+        for place, value, end in zip(places, values, np.fmax(values, high), strict=True):
+            if not np.isnan(value):
+                axes.text(end, place, f" {value:.1f}", va="center_baseline", fontsize=7.5)
+    axes.set_yticks(range(len(plot.labels)), plot.labels)
+    axes.set(xlim=(0, max(1.0, 1.1 * axes.get_xlim()[1])), ylim=(len(plot.labels) - 0.5, -0.5), axisbelow=True)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
 
 
 def _det(axes: Any, series: Series, plot: Plot) -> None:
@@ -104,12 +120,29 @@ _KINDS: dict[str, Callable[[Any, Series, Plot], None]] = {
 }
 
 
+def _bar_chart(plot: Plot) -> Any:
+    """Narrow enough to be read on a phone, and as tall as its systems need."""
+    from matplotlib.figure import Figure
+
+    (series,) = plot.panels.values()
+    legend_rows = math.ceil(len(series) / 2)
+    figure: Any = Figure(
+        (4.6, 0.7 + 0.2 * legend_rows + len(plot.labels) * (0.08 + 0.125 * len(series))), layout="constrained"
+    )
+    axes = figure.add_subplot(xlabel=plot.axes[0])
+    _bars(axes, series, plot)
+    figure.legend(loc="outside upper center", ncols=2, fontsize=8)
+    return figure
+
+
 def draw(plot: Plot) -> Any:
     """A matplotlib figure. Margins are fixed, because automatic layout takes longer than the drawing."""
     import matplotlib
     from matplotlib.figure import Figure
 
     matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type]
+    if plot.kind == "bars":
+        return _bar_chart(plot)
     columns = 2 if len(plot.panels) == 4 else min(3, len(plot.panels))
     rows = math.ceil(len(plot.panels) / columns)
     width, height = _PANEL[0] * columns + 2.2, (_PANEL[1] + 0.5) * rows + 0.3

@@ -51,5 +51,5 @@ def label_scores(scores: Path, trials: Path | None, utt2spk: Path | None) -> Tri
         raise FarvoiceError("give trials with labels, or utt2spk, to tell targets from impostors")
     speakers = _true_speakers(pairs.tests, utt2spk)
     places = {model: place for place, model in enumerate(pairs.models)}
-    own_models = np.array([places.get(speaker, -1) for speaker in speakers])
-    return Trials(pairs, own_models[pairs.test_index] == pairs.model_index, speakers)
+    true_models = np.array([places.get(speaker, -1) for speaker in speakers])
+    return Trials(pairs, true_models[pairs.test_index] == pairs.model_index, speakers)

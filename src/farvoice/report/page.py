@@ -1,16 +1,18 @@
 """The report as a whole: what goes in which section, as Markdown and as one HTML file."""
 
 import base64
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from farvoice.report.figures import Plot
+from farvoice.report.headline import Headline
 from farvoice.report.tables import Table, markdown_text
 
 _METHOD = (
-    "Figures in brackets are 95% intervals from a bootstrap over test speakers. A difference is called real when the "
-    "interval of the paired difference excludes zero."
+    "Figures in brackets, and the lines on bars, are 95% intervals from a bootstrap over test speakers. A "
+    "difference is called real when the interval of the paired difference excludes zero."
 )
 _TOY = "Toy corpus: synthetic voices. These figures show that the recipe runs, and say nothing about real speech."
 
@@ -28,7 +30,8 @@ def section(title: str, items: Iterable[Table | Plot | None], folded: bool = Fal
 
 @dataclass(frozen=True)
 class Page:
-    answers: list[str]
+    headlines: list[Headline]
+    comparisons: dict[str, list[Plot]]  # by test set: the pictures beside its headline
     sections: list[Section]
     toy: bool
 
@@ -40,11 +43,13 @@ class Page:
         return [item for part in self.sections for item in part.items if isinstance(item, Table)]
 
     def plots(self) -> list[Plot]:
-        return [item for part in self.sections for item in part.items if isinstance(item, Plot)]
+        in_sections = [item for part in self.sections for item in part.items if isinstance(item, Plot)]
+        return [*itertools.chain(*self.comparisons.values()), *in_sections]
 
     def markdown(self) -> str:
         """Without the folded sections, so that the same results give the same text."""
-        blocks = ["# Results", self.warning and f"**{self.warning}**", *map(markdown_text, self.answers), _METHOD]
+        summary = [markdown_text(text) for headline in self.headlines for text in headline.paragraphs]
+        blocks = ["# Results", self.warning and f"**{self.warning}**", *summary, _METHOD]
         for part in self.sections:
             tables = [item.markdown() for item in part.items if isinstance(item, Table)]
             if tables and not part.folded:

@@ -39,7 +39,7 @@ def _beside(
 def paper_tables(results: Results) -> list[Table]:
     tables, tests = [], results.tests
     ours, rows = _beside(
-        results, list(_AREAS_BY_SYSTEM), "id_error", {test: [results.headline(test)] for test in tests}
+        results, list(_AREAS_BY_SYSTEM), "id_error", {test: [results.main_condition(test)] for test in tests}
     )
     if rows:
         body = [[system, f"{_AREAS_BY_SYSTEM[system]:.2f}", *row] for system, row in rows.items()]
@@ -47,7 +47,8 @@ def paper_tables(results: Results) -> list[Table]:
         title = "Paper 1, position-dependent CMN: identification error, %"
         tables.append(Table("paper1", title, ["system", "paper", *ours], body, note=note))
     rooms = {
-        t: [c for c in results.members(t, results.headline(t)) if ("baseline", t, c) in results.cells] for t in tests
+        t: [c for c in results.members(t, results.main_condition(t)) if ("baseline", t, c) in results.cells]
+        for t in tests
     }
     ours, rows = _beside(results, list(_ROOMS), "accuracy", rooms)
     if rows:
@@ -67,9 +68,9 @@ def paper_tables(results: Results) -> list[Table]:
 def topology_study(results: Results, test: str) -> list[Table | Plot]:
     """Paper 3's table 1 and figure 2."""
     found: dict[int, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
-    for system, own_test, condition in results.cells:
-        match, eer = STUDY.fullmatch(system), results.get(system, own_test, condition, "eer")
-        if match and not match[4] and eer and (own_test, condition) == (test, "asis"):
+    for system, cell_test, condition in results.cells:
+        match, eer = STUDY.fullmatch(system), results.get(system, cell_test, condition, "eer")
+        if match and not match[4] and eer and (cell_test, condition) == (test, "asis"):
             found[int(match[1])][match[2]][int(match[3])] = eer.value
     if not found:
         return []

@@ -5,19 +5,41 @@ import numpy as np
 from farvoice.acoustics.decay import decay_curve, measure_rt60
 from farvoice.acoustics.signals import Position
 from farvoice.report.figures import Plot
-from farvoice.report.results import Results
+from farvoice.report.results import AT_DEFAULT_THRESHOLDS, Results
+
+_MOST_BARS = 20  # systems in one picture
+
+
+def comparison_plots(results: Results, test: str) -> list[Plot]:
+    """Every system's errors in the main condition: without thresholds, and at the default ones."""
+    condition, systems, plots = results.main_condition(test), results.best_first(test), []
+    for name, title, measures in (
+        ("systems", "Telling voices apart", {"id_error": "identification error", "eer": "equal error rate"}),
+        ("thresholds", "At the default thresholds", AT_DEFAULT_THRESHOLDS),
+    ):
+        shown = [system for system in systems if any(results.get(system, test, condition, m) for m in measures)]
+        series = {}
+        for metric, label in measures.items():
+            estimates = [results.get(system, test, condition, metric) for system in shown[:_MOST_BARS]]
+            if any(estimates):
+                series[label] = np.array([(e.value, *e.interval) if e else [np.nan] * 3 for e in estimates]).T
+        if series:
+            title += f": the first {_MOST_BARS} of {len(shown)} systems" if len(shown) > _MOST_BARS else ""
+            axes = f"errors, %, {results.where(test)}", ""
+            plots.append(Plot(f"{test}.{name}", title, "bars", {"": series}, axes, shown[:_MOST_BARS]))
+    return plots
 
 
 def score_plots(results: Results, test: str) -> list[Plot]:
-    """Every system's DET curve, and the best one's scores: as given, and in the first few rooms."""
-    headline = results.headline(test)
-    systems = [system for system, _ in results.ranking(test, headline, "eer")]
-    conditions = list(dict.fromkeys(["asis", *results.members(test, headline)]))[:4]
+    """Every system's DET curve, and the scores of the one with the lowest EER: as given, and in the first few rooms."""
+    main = results.main_condition(test)
+    systems = [system for system, _ in results.ranking(test, main, "eer")]
+    conditions = list(dict.fromkeys(["asis", *results.members(test, main)]))[:4]
     curves, histograms = {}, {}
     for condition in conditions:
         cells = {system: cell for system in systems if (cell := results.cells.get((system, test, condition)))}
-        if own := {system: cell.det for system, cell in cells.items() if cell.det is not None}:
-            curves[condition] = own
+        if drawn := {system: cell.det for system, cell in cells.items() if cell.det is not None}:
+            curves[condition] = drawn
         if systems and systems[0] in cells and (counts := cells[systems[0]].histogram) is not None:
             histograms[condition] = {"impostors": counts[[0, 2]], "targets": counts[[0, 1]]}
     plots = [Plot(f"{test}.det", f"DET curves: {test}", "det", curves)] if curves else []

@@ -13,6 +13,7 @@ from farvoice.options import Options, flag
 from farvoice.report.tables import Table
 
 _PACKAGES = ("farvoice", "numpy", "scipy", "numba", "soundfile", "soxr", "kaldiio", "pyroomacoustics", "joblib")
+CAUTIONS = "cautions"  # in a stamp: for each test set, the reasons why its results will be too good
 Stamps = dict[Path, dict[str, Any]]
 
 
@@ -24,8 +25,15 @@ def skipped(stamps: Stamps) -> tuple[Table | None, Table]:
             items[what].add(item)
             rows.append([what, item, str(Path(*directory.parts[-4:]))])
     summary = [[what, some(sorted(names), 8), str(len(names))] for what, names in sorted(items.items())]
-    table = Table("skipped", "Skipped or changed", ["what", "which", "count"], summary, 2, "notes.tsv lists every one.")
+    table = Table(
+        "skipped", "Skipped, changed or in doubt", ["what", "which", "count"], summary, 2, "notes.tsv lists every one."
+    )
     return table if summary else None, Table("notes", "", ["what", "item", "where"], rows)
+
+
+def cautions(stamps: Stamps, test: str) -> list[str]:
+    """Experiments that share their data give the same ones, and each is listed once."""
+    return list(dict.fromkeys(text for stamp in stamps.values() for text in stamp.get(CAUTIONS, {}).get(test, [])))
 
 
 def times(stamps: Stamps) -> Table:
@@ -59,7 +67,9 @@ def options_and_versions(stamps: Stamps) -> list[Table]:
         found[f"data: {directory.name}"] |= dict.fromkeys(stamp.get("sources", []))
     rows = [[name, some(values, 8)] for name, values in sorted(found.items()) if values]
     versions = [["python", platform.python_version()], *([name, version(name)] for name in _PACKAGES)]
-    note = "Several values mean that experiments or streams differ. Each output's stamp.json has its own."
+    note = (
+        "Several values mean that experiments or streams differ. Each output's stamp.json has the values that made it."
+    )
     return [
         Table("options", "Options", ["option", "values used"], rows, 2, note),
         Table("versions", "Versions", ["package", "version"], versions, 2),

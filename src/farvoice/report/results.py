@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from farvoice.report.evaluation import Cell
 from farvoice.report.tables import Table, delimited, estimate_fields
+from farvoice.scoring.calibration import FALSE_ACCEPT
 from farvoice.scoring.metrics import Estimate
 
 TITLES = {
@@ -20,8 +21,16 @@ TITLES = {
     "preset_fa1": "False accepts at the threshold preset for 1%, %",
     "preset_miss1": "Misses at the threshold preset for 1%, %",
     "preset_fa0.1": "False accepts at the threshold preset for 0.1%, %",
-    "open_miss": "Open set: enrolled talkers not named, %",
+    "open_unknown": "Open set: enrolled talkers called unknown, %",
+    "open_miss": "Open set: enrolled talkers called unknown or misnamed, %",
     "open_false_alarm": "Open set: strangers given a name, %",
+}
+MISSES, FALSE_ACCEPTS = f"preset_miss{FALSE_ACCEPT:g}", f"preset_fa{FALSE_ACCEPT:g}"  # of verify, by default
+AT_DEFAULT_THRESHOLDS = {
+    MISSES: "verify: misses",
+    FALSE_ACCEPTS: "verify: false accepts",
+    "open_unknown": "identify: enrolled called unknown",
+    "open_false_alarm": "identify: strangers named",
 }
 STUDY = re.compile(r"study-(\d+)-(\w+)-(\d+)(-raw)?")  # states, topology, Gaussians; shown as curves, not as rows
 
@@ -68,7 +77,7 @@ class Results:
 
     def conditions(self, test: str) -> list[str]:
         """Clean ones first, and each average after its members."""
-        names = unique(condition for _, own, condition in self.cells if own == test)
+        names = unique(condition for _, cell_test, condition in self.cells if cell_test == test)
         noise = unique(name.partition("-snr")[2] for name in names)
         return sorted(
             names, key=lambda name: (noise.index(name.partition("-snr")[2]), name.partition("-snr")[0] == "mean")
@@ -79,8 +88,25 @@ class Results:
         members = unique(c for (_, t, c), cell in self.cells.items() if t == test and cell.about.mean == condition)
         return members or [condition]
 
-    def headline(self, test: str) -> str:
+    def main_condition(self, test: str) -> str:
+        """The one that the headline is about."""
         return "mean" if "mean" in self.conditions(test) else "asis"
+
+    def main_measure(self, test: str) -> str:
+        return "id_error" if self.ranking(test, self.main_condition(test), "id_error") else "eer"
+
+    def where(self, test: str) -> str:
+        """The main condition, in words."""
+        members = self.members(test, self.main_condition(test))
+        if len(members) > 1:
+            return f"averaged over {len(members)} conditions"
+        return "as given" if members == ["asis"] else f"in {members[0]}"
+
+    def best_first(self, test: str) -> list[str]:
+        """The systems that were measured in the main condition."""
+        condition = self.main_condition(test)
+        ranked = [system for system, _ in self.ranking(test, condition, self.main_measure(test))]
+        return ranked or [system for system in self.systems(test) if (system, test, condition) in self.cells]
 
     def ranking(self, test: str, condition: str, metric: str) -> list[tuple[str, Estimate]]:
         """Best first; the EER breaks ties."""
@@ -92,34 +118,10 @@ class Results:
     def comparisons(self, test: str, condition: str, metric: str) -> list[Comparison]:
         """Of every two systems that were resampled alike."""
         return [
-            Comparison(test, condition, metric, better, worse, theirs - ours)
-            for (better, ours), (worse, theirs) in itertools.combinations(self.ranking(test, condition, metric), 2)
+            Comparison(test, condition, metric, better, worse, higher - lower)
+            for (better, lower), (worse, higher) in itertools.combinations(self.ranking(test, condition, metric), 2)
             if self.cells[better, test, condition].speakers == self.cells[worse, test, condition].speakers
         ]
-
-    def answer(self, test: str) -> str:
-        condition = self.headline(test)
-        metric = "id_error" if self.ranking(test, condition, "id_error") else "eer"
-        ranking = self.ranking(test, condition, metric)
-        if not ranking:
-            return f"{test} has no enrolled speakers, or no impostors, so it has scores and decisions only."
-        members = self.members(test, condition)
-        where = f"in {members[0]}" if len(members) == 1 else f"averaged over {len(members)} conditions"
-        where = "as given" if condition == "asis" else where
-        measure = "identification error" if metric == "id_error" else "EER"
-        best, estimate = ranking[0]
-        verb = "is best, with" if len(ranking) > 1 else "has"
-        text = f"On {test}, {where}, {best} {verb} {estimate.value:.2f}% {measure}."
-        return text + (self._lead(test, condition, metric, best, ranking[1][0]) if len(ranking) > 1 else "")
-
-    def _lead(self, test: str, condition: str, metric: str, best: str, second: str) -> str:
-        """In the main measure or, where that is level, in the EER."""
-        for own, words in ((metric, "behind"), ("eer", "behind in EER")):
-            for pair in self.comparisons(test, condition, own):
-                if (pair.better, pair.worse) == (best, second) and pair.gap.value > 1e-9:
-                    verdict = "real" if pair.real else "within chance"
-                    return f" {second} is {number(pair.gap, own, True)} points {words}: the difference is {verdict}."
-        return f" Next is {second}."
 
     def table(
         self, test: str, metric: str, intervals: bool = False, conditions: list[str] | None = None
@@ -133,18 +135,34 @@ class Results:
         return Table(f"{test}.{metric}", title, ["system", *conditions], [row for row in rows if any(row[1:])])
 
     def summary(self, test: str) -> Table | None:
-        """Every system in the headline condition, best first."""
-        condition = self.headline(test)
+        """Every system in the main condition, best first."""
+        condition = self.main_condition(test)
         shown = [m for m in ("id_error", "eer", "min_dcf", "cllr") if self.ranking(test, condition, m)]
         if not shown:
             return None
-        systems = [system for system, _ in self.ranking(test, condition, shown[0])]
+        systems = self.best_first(test)
         rows = [[s, *(number(self.get(s, test, condition, m), m, True) for m in shown)] for s in systems]
-        return Table(f"{test}.summary", f"{test}, {condition}", ["system", *(TITLES[m] for m in shown)], rows)
+        return Table(f"{test}.summary", f"{test}, {self.where(test)}", ["system", *(TITLES[m] for m in shown)], rows)
+
+    def at_default_thresholds(self, test: str, intervals: bool = False) -> Table | None:
+        """What users of each saved recogniser would meet in the main condition."""
+        condition, systems = self.main_condition(test), self.best_first(test)
+        shown = [metric for metric in AT_DEFAULT_THRESHOLDS if self.ranking(test, condition, metric)]
+        if not shown:
+            return None
+        rows = [[s, *(number(self.get(s, test, condition, m), m, intervals) for m in shown)] for s in systems]
+        without = ", ".join(row[0] for row in rows if not any(row[1:]))
+        return Table(
+            f"{test}.thresholds",
+            f"Errors at the default thresholds, %: {test}, {self.where(test)}",
+            ["system", *map(AT_DEFAULT_THRESHOLDS.__getitem__, shown)],
+            [row for row in rows if any(row[1:])],
+            note=without and f"These have no thresholds: {without}.",
+        )
 
     def confusions(self, test: str) -> Table | None:
-        """Of the best system, over the headline conditions."""
-        condition = self.headline(test)
+        """Of the first-ranked system, over the main conditions."""
+        condition = self.main_condition(test)
         counts: Counter[tuple[str, str]] = Counter()
         for best, _ in self.ranking(test, condition, "id_error")[:1]:
             for member in self.members(test, condition):
@@ -166,7 +184,7 @@ class Results:
             [test, c.condition, metric, c.better, c.worse, *estimate_fields(c.gap)[:3], "yes" if c.real else "no"]
             for test in self.tests
             for metric in ("id_error", "eer")
-            for c in self.comparisons(test, self.headline(test), metric)
+            for c in self.comparisons(test, self.main_condition(test), metric)
         ]
         return delimited(
             [["test", "condition", "metric", "better", "worse", "gap", "low", "high", "real"], *rows], "\t"

@@ -81,4 +81,4 @@ class Table:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
         line = "  ".join(f"{{:{'<' if n < self.labels else '>'}{width}}}" for n, width in enumerate(widths))
         lines = (line.format(*row) for row in (self.header, *self.rows))
-        return "\n".join([self.title, *lines])
+        return "\n".join(filter(None, [self.title, *lines, self.note]))

@@ -3,6 +3,7 @@
 Within run.sh the report covers that run's scores; alone, all that the directory holds.
 """
 
+import itertools
 from pathlib import Path
 
 from farvoice import records
@@ -14,6 +15,7 @@ from farvoice.report import figures, papers, plots, provenance
 from farvoice.report.area_views import area_views
 from farvoice.report.evaluation import Cell, MeasureOptions, evaluate_directory, with_means
 from farvoice.report.figures import Plot
+from farvoice.report.headline import headline
 from farvoice.report.page import Page, section
 from farvoice.report.results import TITLES, Results
 from farvoice.report.tables import Table, delimited
@@ -27,8 +29,8 @@ def evaluate_job(directories: list[Path], p_target: float, false_accept: float, 
     return [evaluate_directory(directory, p_target, false_accept, seed) for directory in directories]
 
 
-def draw_job(own: list[Plot], directory: Path) -> None:
-    for plot in own:
+def draw_job(plots_to_draw: list[Plot], directory: Path) -> None:
+    for plot in plots_to_draw:
         figures.save(plot, directory)
 
 
@@ -44,8 +46,9 @@ def _page(results: Results, stamps: provenance.Stamps, skipped: Table | None) ->
         c for path in stamps if (path / "asis.npz").exists() and (path / INDEX).exists() for c in read_conditions(path)
     ]
     responses = {c.name: c.mono().positions[0] for c in conditions if len(c.positions) == 1 and c.snr is None}
+    summaries = ((results.summary(test), results.at_default_thresholds(test, True)) for test in results.tests)
     sections = [
-        section("Summary", map(results.summary, results.tests)),
+        section("Summary", itertools.chain(*summaries)),
         section("Beside the papers", papers.paper_tables(results)),
     ]
     for test in results.tests:
@@ -60,23 +63,25 @@ def _page(results: Results, stamps: provenance.Stamps, skipped: Table | None) ->
         )
     sections += [
         section("Rooms", plots.response_plot(responses)),
-        section("Skipped", [skipped]),
+        section("Notes", [skipped]),
         section(
             "Time, options and versions", [provenance.times(stamps), *provenance.options_and_versions(stamps)], True
         ),
     ]
     toy = any(stamp.get("toy") for stamp in stamps.values())
-    return Page([results.answer(test) for test in results.tests], sections, toy)
+    headlines = [headline(results, test, provenance.cautions(stamps, test)) for test in results.tests]
+    return Page(headlines, {test: plots.comparison_plots(results, test) for test in results.tests}, sections, toy)
 
 
 def _main_table(results: Results, page: Page) -> str:
     blocks = [page.warning]
-    for test, answer in zip(results.tests, page.answers, strict=True):
+    for test, summary in zip(results.tests, page.headlines, strict=True):
         conditions = results.conditions(test)
         if len(conditions) > 6:
             conditions = [name for name in conditions if name.partition("-snr")[0] in ("asis", "mean", "offgrid")]
-        tables = (results.table(test, metric, conditions=conditions) for metric in ("id_error", "eer"))
-        blocks += [*(table.plain() for table in tables if table), answer]
+        tables = [results.table(test, metric, conditions=conditions) for metric in ("id_error", "eer")]
+        tables.append(results.at_default_thresholds(test))
+        blocks += [*(table.plain() for table in tables if table), "\n".join(summary.paragraphs)]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -110,7 +115,8 @@ def run(runner: Runner, work: Path, measure: MeasureOptions, threshold: Threshol
     scores = [path for path in stamps if (path / "about.npz").exists() and path.is_relative_to(out.parent / "scores")]
     if not scores:
         raise FarvoiceError(f"{work}: there are no scores to report")
-    if output := runner.claim(out, scores, measure, threshold, random):
+    checks = [path for path, stamp in stamps.items() if provenance.CAUTIONS in stamp]
+    if output := runner.claim(out, [*scores, *checks], measure, threshold, random):
         parts = runner.split(output, scores, [(path / "scores").stat().st_size + 300_000 for path in scores])
         shared = {"p_target": measure.p_target, "false_accept": threshold.false_accept, "seed": random.seed}
         cells = [cell for part in runner.map("evaluate", evaluate_job, parts, **shared) for cell in part]

@@ -1,0 +1,81 @@
+"""Find what would make the results on the data directories TESTS look better than they are.
+
+That is test audio which is also in ENROLL or in the background, and test speakers who are in the background. Audio is
+compared by its samples, so a renamed file, a cut, a converted copy or an overlapping segment is found. OUT/notes.tsv
+lists each case, and the report gives their number beside the result.
+
+--background DIR   the speech that background models are trained on
+"""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from farvoice.acoustics.signals import resample
+from farvoice.features.landmarks import landmarks
+from farvoice.jobs.notes import Note, write_notes
+from farvoice.jobs.outputs import Output
+from farvoice.jobs.runner import Runner
+from farvoice.kaldi.datadir import Utterance
+from farvoice.kaldi.utterances import read_utterances
+from farvoice.report.provenance import CAUTIONS
+from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, split_audio
+
+_RATE = 16000
+
+
+def landmarks_job(utterances: list[Utterance]) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The utterances' ids, all their landmarks, and for each landmark the index of its utterance."""
+    found = {u.id: landmarks(resample(x[:, 0], rate, _RATE), _RATE) for u, x, rate in read_utterances(utterances)}
+    indices = np.arange(len(found), dtype=np.int32).repeat([len(marks) for marks in found.values()])
+    return list(found), np.concatenate(list(found.values())), indices
+
+
+def _landmarks(
+    runner: Runner, output: Output, name: str, utterances: list[Utterance]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """One job's landmarks at a time, and the id of the utterance that each is in."""
+    for ids, marks, indices in runner.map(name, landmarks_job, split_audio(runner, output, utterances)):
+        yield marks, np.array(ids, object)[indices]
+
+
+def _copies(test: tuple[np.ndarray, np.ndarray], other: tuple[np.ndarray, np.ndarray]) -> dict[str, str]:
+    """For each test utterance that shares a landmark with another utterance, the id of that one."""
+    (test_marks, test_ids), (other_marks, other_ids) = test, other
+    shared, first = np.intersect1d(other_marks, test_marks, return_indices=True)[:2]
+    copied = np.isin(test_marks, shared)
+    return dict(zip(test_ids[copied], other_ids[first[np.searchsorted(shared, test_marks[copied])]], strict=True))
+
+
+def run(runner: Runner, out: Path, enroll: Path, *tests: Path, background: Path | None = None) -> None:
+    training = {"enrolment": enroll} | ({"background": background} if background else {})
+    sets = {path: read_audio_dir(path) for path in (*training.values(), *tests)}
+    output = runner.claim(out, list(sets), list(training), audio_digest(itertools.chain(*sets.values())))
+    if output is None:
+        return
+    tested = {}
+    for number, test in enumerate(tests, 1):
+        marks, ids = zip(*_landmarks(runner, output, f"test{number}", sets[test]), strict=True)
+        tested[test] = np.concatenate(marks), np.concatenate(ids)
+
+    notes: list[Note] = []
+    cautions: dict[str, list[str]] = {test.name: [] for test in tests}
+    for role, path in training.items():
+        copies: dict[Path, dict[str, str]] = {test: {} for test in tests}
+        for part, test in ((part, test) for part in _landmarks(runner, output, role, sets[path]) for test in tests):
+            copies[test] |= _copies(tested[test], part)
+        for test in filter(copies.get, tests):
+            notes += [(f"test audio that is also in the {role}", f"{a} (in {b})") for a, b in copies[test].items()]
+            cautions[test.name].append(
+                f"the {role} holds audio of {len(copies[test])} of the {len(sets[test])} test utterances"
+            )
+    for test in tests if background else ():
+        speakers = {utterance.speaker for utterance in sets[test]}
+        if shared := speakers.intersection(utterance.speaker for utterance in sets[training["background"]]):
+            notes += [("test speaker who is also in the background", speaker) for speaker in shared]
+            cautions[test.name].append(f"the background holds {len(shared)} of the {len(speakers)} test speakers")
+    write_notes(output.file(), notes)
+    output.labels[CAUTIONS] = cautions
+    output.commit()
