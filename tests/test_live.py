@@ -14,7 +14,7 @@ import scipy.signal
 import soundfile
 from helpers import ENV, farvoice, read_scores, refusal, rooms_arguments, script
 
-from farvoice import FarvoiceError, Recogniser, listen
+from farvoice import FarvoiceError, Listener, Recogniser, listen
 from farvoice.audio.files import read_audio, write_audio
 
 
@@ -181,6 +181,30 @@ def test_listen_reads_raw_pcm_and_wav_of_unknown_length(model, stream, tmp_path)
     assert raw == farvoice("listen", model, input=bytes(wav)).stdout
     assert json.loads(raw.splitlines()[-1]).keys() >= {"start", "end", "area", "speaker", "score", "final"}
     assert "neither WAV nor raw" in farvoice("listen", model, input=b"fLaC" + bytes(99), status=2).stderr
+
+
+def test_a_listener_takes_pushed_chunks(model, stream):
+    recogniser, signal = Recogniser(model), stream[0][:70000]
+    listener = Listener(recogniser, 16000)
+    events = [*listener.feed(signal[:0]), *listener.feed(signal[:30001]), *listener.feed(signal[30001:])]
+    with pytest.raises(FarvoiceError, match="changes from 1 to 2 channels"):
+        listener.feed(np.zeros((9, 2)))
+    assert (last := listener.finish())[-1].final and events + last == list(listen(recogniser, [signal], 16000))
+    with pytest.raises(FarvoiceError, match="has finished"):
+        listener.feed(signal)
+
+
+@pytest.mark.parametrize("hiss", [0, 10])
+def test_listening_leaves_a_silent_channel_unless_it_is_asked_for(hiss, model, stream, rng):
+    signal = stream[0][: round(stream[1][0] * 16000) + 8000]
+    both = np.column_stack([rng.normal(0, hiss, len(signal)).astype("<i2"), signal])
+    events = list(listen(Recogniser(model), [both], 16000))
+    assert events[-1].best == "talker01" and events[0].start < 1.5
+    assert list(listen(Recogniser(model), np.array_split(both, 301), 16000)) == events
+    silent = farvoice("listen", model, "--channels", 2, "--channel", 0, input=both.tobytes())
+    assert not silent.stdout and "no speech was heard" in silent.stderr
+    with pytest.raises(FarvoiceError, match="no channel 2"):
+        list(listen(Recogniser(model), [both], 16000, channel=2))
 
 
 def test_listening_holds_memory_flat(model, stream):

@@ -14,6 +14,7 @@ __all__ = [
     "Event",
     "FarvoiceError",
     "Identification",
+    "Listener",
     "Recogniser",
     "SiteCalibration",
     "UnknownSpeakerError",
@@ -23,7 +24,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from farvoice.live.answers import Enrolment, Identification, SiteCalibration, Verification
-    from farvoice.live.listener import Event, listen
+    from farvoice.live.listener import Event, Listener, listen
     from farvoice.live.recogniser import Recogniser
 
 

@@ -1,10 +1,11 @@
 """`farvoice listen`."""
 
+import json
 import sys
 from dataclasses import asdict
 
 from farvoice.audio.pcm import ENCODINGS, PcmStream
-from farvoice.cli.output import add_area, add_open_set, model_parser, say
+from farvoice.cli.output import add_area, add_channel, add_open_set, model_parser, show_remarks
 from farvoice.live.listener import listen
 from farvoice.live.recogniser import Recogniser
 from farvoice.names import UNKNOWN
@@ -17,6 +18,7 @@ def listen_command(arguments: list[str]) -> None:
     parser.add_argument("--rate", type=int, default=16000, metavar="HZ", help="of raw input (default: %(default)s)")
     parser.add_argument("--channels", type=int, default=1, metavar="N", help="of raw input (default: %(default)s)")
     parser.add_argument("--encoding", choices=ENCODINGS, default="s16le", help="of raw input (default: %(default)s)")
+    add_channel(parser)
     add_open_set(parser)
     add_area(parser)
     given = parser.parse_args(arguments)
@@ -24,5 +26,10 @@ def listen_command(arguments: list[str]) -> None:
     if sys.stdin.isatty():
         parser.error("pipe audio in, as with: arecord -f S16_LE -r 16000 | farvoice listen MODEL")
     stream = PcmStream(sys.stdin.buffer, given.rate, given.channels, given.encoding)  # type: ignore[arg-type]
-    for event in listen(recogniser, stream, stream.rate, given.false_alarm, given.area):
-        say(True, asdict(event) | {"speaker": event.speaker or UNKNOWN}, "")
+    heard_speech, shown = False, set[str]()
+    for event in listen(recogniser, stream, stream.rate, given.false_alarm, given.area, given.channel):
+        print(json.dumps(asdict(event) | {"speaker": event.speaker or UNKNOWN}), flush=True)
+        show_remarks(remark for remark in event.remarks if remark not in shown)
+        heard_speech, shown = True, shown | set(event.remarks)
+    if not heard_speech:
+        show_remarks(["the stream ended, and no speech was heard in it; for raw input, check --rate and --encoding"])

@@ -1,14 +1,15 @@
 """Naming the talker of each stretch of speech in a stream."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from farvoice.audio.samples import as_float
+from farvoice.errors import AudioError, FarvoiceError
 from farvoice.live.answers import Identification
 from farvoice.live.recogniser import Recogniser
+from farvoice.live.stream_channel import ChannelFollower
 from farvoice.scoring.calibration import FALSE_ALARM
 from farvoice.scoring.decision import NOT_SPEECH
 from farvoice.vad.endpoints import Endpointer, Stretch
@@ -32,6 +33,7 @@ class Event:
     score: float
     area: str | None
     seconds: float  # of speech behind the decision, earlier stretches of the turn included
+    remarks: list[str] = field(default_factory=list)  # sentences that the user should see
 
 
 class _Turn:
@@ -78,33 +80,82 @@ class _Turn:
         return found
 
 
+class Listener:
+    """Names the talkers in one stream, whose samples are pushed in as they arrive.
+
+    `channel` counts from 0. Without it, the whole of the model's own array is heard, or else a channel that has sound.
+    """
+
+    def __init__(
+        self,
+        recogniser: Recogniser,
+        rate: int,
+        false_alarm: float | None = FALSE_ALARM,
+        area: str = "",
+        channel: int | None = None,
+    ) -> None:
+        self._recogniser, self._rate, self._false_alarm, self._area = recogniser, rate, false_alarm, area
+        self._stated_channel, self._channels, self._finished = channel, 0, False
+        self._follower: ChannelFollower | None = None
+        self._turn = _Turn(recogniser, self._identify)
+
+    def _start(self, channels: int) -> None:
+        """Reads the speakers, loads the compiled code and checks the channels now, not when someone has spoken."""
+        rate, recogniser, stated = self._rate, self._recogniser, self._stated_channel
+        noise = np.random.default_rng(0).standard_normal((rate, channels)) * np.linspace(0, 1, rate)[:, None]
+        recogniser.identify((noise, rate), false_alarm=self._false_alarm, area=self._area, channel=stated)
+        detected = recogniser.front_end.channel_of(channels) if stated is None else 0
+        if stated is None and channels not in (1, recogniser.front_end.mics):
+            self._follower, detected = ChannelFollower(rate, channels, detected), 0
+        self._endpointer, self._channels = Endpointer(recogniser.front_end.detector, rate, detected), channels
+
+    def _identify(self, start: float) -> Identification:
+        audio = self._endpointer.audio_since(start), self._rate
+        return self._recogniser.identify(audio, false_alarm=self._false_alarm, area=self._area)
+
+    def _events(self, stretches: Iterable[Stretch]) -> Iterator[Event]:
+        for stretch in stretches:
+            if (found := self._turn.add(stretch)).reason != NOT_SPEECH:
+                start, end, now = (round(time, 3) for time in (stretch.start, stretch.end, stretch.now))
+                remarks = [*found.remarks, *filter(None, [self._follower.remark if self._follower else ""])]
+                best, score = found.ranking[0]
+                yield Event(
+                    start, end, now, stretch.final, found.speaker, best, score, found.area, found.seconds, remarks
+                )
+
+    def feed(self, chunk: np.ndarray) -> list[Event]:
+        """The events that these samples (frames[, channels]) complete. The size of the chunks changes nothing."""
+        if self._finished:
+            raise FarvoiceError("this listener has finished; make another for a new stream")
+        samples = as_float(chunk, self._rate)
+        if not self._channels:
+            self._start(samples.shape[1])
+        if samples.shape[1] != self._channels:
+            raise AudioError(f"the stream changes from {self._channels} to {samples.shape[1]} channels")
+        if self._stated_channel is not None:
+            samples = samples[:, self._stated_channel, None]
+        blocks = self._follower.feed(samples) if self._follower else [samples]
+        return [event for block in blocks for event in self._events(self._endpointer.feed(block))]
+
+    def finish(self) -> list[Event]:
+        """End the stream. The answer is the events of the speech that was still going on."""
+        started, self._finished = self._channels and not self._finished, True
+        if not started:
+            return []
+        events = list(self._events(self._endpointer.feed(self._follower.finish()))) if self._follower else []
+        return [*events, *self._events(self._endpointer.finish())]
+
+
 def listen(
     recogniser: Recogniser,
     chunks: Iterable[np.ndarray],
     rate: int,
     false_alarm: float | None = FALSE_ALARM,
     area: str = "",
+    channel: int | None = None,
 ) -> Iterator[Event]:
     """Events for a stream of sample chunks (frames[, channels]) of any size. Sound that is not speech gives none."""
-    chunks = (as_float(chunk, rate) for chunk in chunks)
-    if (first := next(chunks, None)) is None:
-        return
-    # Reads the speakers, loads the compiled code and checks the channels now, not when someone has spoken.
-    noise = np.random.default_rng(0).standard_normal((rate, first.shape[1])) * np.linspace(0, 1, rate)[:, None]
-    recogniser.identify((noise, rate), area=area)
-    endpointer = Endpointer(recogniser.detector, rate, recogniser.channel_of(first.shape[1]))
-
-    def identify(start: float) -> Identification:
-        return recogniser.identify((endpointer.audio_since(start), rate), false_alarm=false_alarm, area=area)
-
-    turn = _Turn(recogniser, identify)
-
-    def stretches() -> Iterator[Stretch]:
-        for chunk in itertools.chain([first], chunks):
-            yield from endpointer.feed(chunk)
-        yield from endpointer.finish()
-
-    for stretch in stretches():
-        if (found := turn.add(stretch)).reason != NOT_SPEECH:
-            start, end, now = (round(time, 3) for time in (stretch.start, stretch.end, stretch.now))
-            yield Event(start, end, now, stretch.final, found.speaker, *found.ranking[0], found.area, found.seconds)
+    listener = Listener(recogniser, rate, false_alarm, area, channel)
+    for chunk in chunks:
+        yield from listener.feed(chunk)
+    yield from listener.finish()

@@ -21,7 +21,7 @@ from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.store.directory import ModelDir
 from farvoice.store.roster import Roster, using_arrays_of
 from farvoice.systems.embedding import EmbeddingSystem
-from farvoice.vad.detector import Detector
+from farvoice.systems.frontend import FrontEnd
 
 ENROLL_SECONDS = 3.0  # the least speech
 NO_THRESHOLDS = "this model has no thresholds, so it cannot tell strangers: it names its best speaker for anyone"
@@ -110,12 +110,8 @@ class Recogniser:
         return self._store.names[0]
 
     @property
-    def detector(self) -> Detector:
-        return self._current().model.heard_by().detector
-
-    def channel_of(self, channels: int) -> int:
-        """The one that is heard of a stream with so many."""
-        return self._current().model.heard_by().channel_of(channels)
+    def front_end(self) -> FrontEnd:
+        return self._current().model.heard_by()
 
     def inspect(self) -> tuple[list[str], list[str]]:
         """The speakers who can be recognised, and what is wrong with each enrolment that cannot be read."""
