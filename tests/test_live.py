@@ -14,7 +14,7 @@ import scipy.signal
 import soundfile
 from helpers import ENV, farvoice, read_scores, refusal, rooms_arguments, script
 
-from farvoice import FarvoiceError, Listener, Recogniser, listen
+from farvoice import AudioError, FarvoiceError, Listener, Recogniser, listen
 from farvoice.audio.files import read_audio, write_audio
 
 
@@ -129,7 +129,10 @@ def test_damaged_or_newer_models_are_errors(model, corpus):
 def test_calibrate_sets_thresholds_and_the_recipe_leaves_a_used_model_alone(corpus, tmp_path):
     arguments, model = rooms_arguments(corpus, tmp_path, "--stop-stage", 5), tmp_path / "exp/models/baseline"
     script("run.sh", *arguments)
-    assert "thresholds included" in farvoice("calibrate", model, *(corpus / "audio/background").glob("*/*")).stdout
+    others = sorted((corpus / "audio/background").glob("*/*"))
+    assert "needs a dozen voices" in farvoice("calibrate", model, *others[:12] * 4).stderr
+    assert "cannot tell strangers" in farvoice("identify", model, others[0]).stderr
+    assert "thresholds included" in farvoice("calibrate", model, *others).stdout
     farvoice("verify", model, "talker01", *files(corpus, "test", "talker01"))
     farvoice("verify", model, "talker02", *files(corpus, "test", "talker01"), status=1)
     farvoice("remove", model, "talker03")
@@ -141,9 +144,39 @@ def test_calibrate_sets_thresholds_and_the_recipe_leaves_a_used_model_alone(corp
 def test_calibrating_never_loosens_a_threshold(model, corpus):
     recogniser, voice = Recogniser(model), (samples(corpus, "talker01"), 16000)
     before = recogniser.verify("talker01", voice)
-    recogniser.calibrate(*(corpus / "audio/background").glob("*/*"))
+    assert recogniser.calibrate(*sorted((corpus / "audio/background").glob("*/*"))).thresholds
     after = Recogniser(model).verify("talker01", voice)
     assert after.score != before.score and after.threshold >= before.threshold - 1e-9
+    assert "undone" in farvoice("calibrate", model, "--undo").stdout
+    assert recogniser.verify("talker01", voice) == before and not (model / "site.npz").exists()
+    assert "nothing to undo" in farvoice("calibrate", model, "--undo", status=2).stderr
+
+
+def test_calibrating_on_few_voices_or_on_enrolled_ones_changes_nothing(model, corpus):
+    recogniser, others = Recogniser(model), sorted((corpus / "audio/background").glob("*/*"))
+    for count in (6, 12):
+        with pytest.raises(AudioError, match="seems to hold only"):
+            recogniser.calibrate(*others[:count] * 4)
+    with pytest.raises(AudioError, match="sounds like 'talker02'"):
+        recogniser.calibrate(*others, *files(corpus, "enroll", "talker02") * 3)
+    assert not (model / "in-use").exists()
+
+
+@pytest.mark.parametrize("system", ["robust", "baseline"])
+def test_an_enrolment_of_two_voices_is_noticed(system, corpus, request, tmp_path):
+    run = request.getfixturevalue("robust_run" if system == "robust" else "rooms_run")
+    recogniser = Recogniser(shutil.copytree(run / "exp/models" / system, tmp_path / "model"))
+    one, other = (files(corpus, "background", speaker) for speaker in ("other01", "other02"))
+    assert "two voices" in " ".join(recogniser.enroll("both", *one, *other).remarks)
+    recogniser.remove("both")
+    assert recogniser.enroll("one", *one).remarks == []
+
+
+def test_a_voice_that_is_enrolled_already_is_noticed(model, corpus):
+    again = files(corpus, "enroll", "talker02")
+    assert "sounds like 'talker02'" in farvoice("enroll", model, "twin", *again).stderr
+    farvoice("remove", model, "twin")
+    assert farvoice("enroll", "--replace", model, "talker02", *again).stderr == ""
 
 
 @pytest.fixture

@@ -107,8 +107,17 @@ def test_it_is_the_default_and_gives_calibrated_ratios(robust_run):
     assert results["asis", "id_error"] < 10 and results["mean", "id_error"] < 25
     assert results["asis", "cllr"] < 0.6
     assert results["asis", "preset_fa1"] < 10
-    assert results["asis", "preset_miss1"] < 40
-    assert results["asis", "open_false_alarm"] <= 34 and results["asis", "open_miss"] < 40
+    assert results["asis", "open_false_alarm"] <= 34
+
+
+def test_the_default_threshold_passes_the_enrolled_and_nobody_else(robust_run, corpus):
+    """On tests of about 4 s: one toy utterance is shorter than those that the threshold is set for."""
+    recogniser, passed = Recogniser(robust_run / "exp/models/robust"), {True: [], False: []}
+    for talker in sorted((corpus / "audio/test").iterdir()):
+        files = sorted(talker.iterdir())
+        for claim, test in itertools.product(recogniser.speakers(), (files[:3], files[3:])):
+            passed[claim == talker.name].append(recogniser.verify(claim, *test).accepted)
+    assert sum(passed[True]) >= 5 and len(passed[True]) == 6 and not any(passed[False])
 
 
 def test_the_reports_decisions_are_those_of_the_saved_model(robust_run, corpus, tmp_path):

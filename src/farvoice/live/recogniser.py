@@ -12,6 +12,7 @@ from farvoice.audio.samples import Audio
 from farvoice.embeddings.base import mean_vector
 from farvoice.errors import AlreadyEnrolledError, AudioError, DamagedModelError, FarvoiceError
 from farvoice.live.answers import Enrolment, Identification, SiteCalibration, Verification
+from farvoice.live.enrolment_checks import enrolment_remarks
 from farvoice.live.site import calibrate_site
 from farvoice.live.takes import Takes, open_takes
 from farvoice.names import canonical, check_name
@@ -20,6 +21,7 @@ from farvoice.scoring.decision import DecisionRule
 from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.store.directory import ModelDir
 from farvoice.store.roster import Roster, using_arrays_of
+from farvoice.store.speakers import name_key
 from farvoice.systems.embedding import EmbeddingSystem
 from farvoice.systems.frontend import FrontEnd
 
@@ -122,12 +124,17 @@ class Recogniser:
         return self.inspect()[0]
 
     def enroll(self, speaker: str, *audio: Audio, replace: bool = False, channel: int | None = None) -> Enrolment:
-        """Add a speaker from their speech. Nobody else's model changes."""
+        """Add a speaker from their speech. Nobody else's model changes.
+
+        The answer's remarks say if the speech seems to hold two voices, or that of someone who is enrolled already.
+        """
         check_name(speaker := _name(speaker))
         store = self._current()
         with open_takes(audio, store.model.heard_by(), channel) as takes, using_arrays_of(store):
             seconds = takes.check_speech(ENROLL_SECONDS)
             voice = store.model.enroll(speaker, takes.signals)
+            others = [other for other in store.voices()[0] if name_key(other.speaker) != name_key(speaker)]
+            remarks = enrolment_remarks(store.model, takes, Roster(store, others, []) if others else None)
         if voice is None:
             raise AudioError(f"{takes.each[0].label}: holds no speech")
         with store.locked() as now:
@@ -137,7 +144,7 @@ class Recogniser:
                 raise AlreadyEnrolledError(f"'{speaker}' is enrolled already; to replace their model, give --replace")
             with now.changing():
                 now.speakers.write(voice)
-        return Enrolment(speaker, seconds, [*takes.remarks, *voice.notes])
+        return Enrolment(speaker, seconds, [*takes.remarks, *voice.notes, *remarks])
 
     def remove(self, speaker: str) -> None:
         """Delete all that the directory holds of a speaker's voice."""

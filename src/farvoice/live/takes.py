@@ -59,6 +59,10 @@ class Takes:
     front_end: FrontEnd
 
     @property
+    def seconds(self) -> float:
+        return sum(take.seconds for take in self.each)
+
+    @property
     def remarks(self) -> list[str]:
         return [take.remark for take in self.each if take.remark]
 

@@ -1,0 +1,45 @@
+"""Noticing an enrolment that holds two voices, or the voice of someone who is enrolled already."""
+
+import contextlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from farvoice.errors import DamagedModelError
+from farvoice.live.takes import Takes
+from farvoice.scoring.decision import DecisionRule
+from farvoice.store.roster import Roster
+from farvoice.systems.model import Model
+from farvoice.systems.voices import Piece, holds_two_voices, spread_pieces
+
+_MOST_PIECES, _LEAST_PIECES = 8, 5
+_PIECE_SECONDS = 1.5, 3.0  # pieces are shorter where the enrolment is too short for the least number of long ones
+_FALSE_ALARM = 1.0  # percent of new voices that are taken for someone enrolled
+TWO_VOICES = "the recordings seem to hold two voices, and both would be accepted; enrol again from one, with --replace"
+
+
+def _sample_pieces(model: Model, takes: Takes) -> list[Piece]:
+    rate, seconds = takes.front_end.rate, takes.seconds
+    size = round(float(np.clip(seconds / _LEAST_PIECES, *_PIECE_SECONDS)) * rate)
+    signals = spread_pieces(takes.signals(), size, round(seconds * rate), _MOST_PIECES)
+    return [piece for signal in signals if (piece := Piece.of(model, signal))]
+
+
+def recognised_as(roster: Roster, pieces: Sequence[Piece], false_alarm: float) -> str | None:
+    """The speaker whom the model takes some pieces for, together. None also if it has no thresholds."""
+    if (calibration := roster.store.calibration) is None:
+        return None
+    seconds, scores = roster.score([utterance for piece in pieces for utterance in piece.heard])  # type: ignore[arg-type]
+    decisions = DecisionRule(calibration).identify(scores, seconds, false_alarm, np.array([len(roster.voices)]))
+    best = int(decisions.scores[0].argmax())
+    return roster.voices[best].speaker if decisions.accepted[0, best] else None
+
+
+def enrolment_remarks(model: Model, takes: Takes, others: Roster | None) -> list[str]:
+    """`others` is everyone enrolled under another name."""
+    pieces = _sample_pieces(model, takes)
+    remarks = [TWO_VOICES] if holds_two_voices(pieces) else []
+    with contextlib.suppress(DamagedModelError):  # someone else's file must not stop this; identify reports it
+        if others and pieces and (name := recognised_as(others, pieces, _FALSE_ALARM)):
+            remarks.append(f"this voice sounds like '{name}', who is enrolled already; the two may be confused")
+    return remarks
