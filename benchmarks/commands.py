@@ -106,4 +106,20 @@ def steps_alone(bench: Bench) -> None:
     row("farvoice --version", run(sys.executable, "-m", "farvoice", "--version").cpu)
 
 
-BENCHMARKS = [mfcc, evaluation, steps_alone]
+def numba_start_up(bench: Bench) -> None:
+    """What it costs to load cached kernels by numba's public interface alone, as with an untested release of it."""
+    data = bench.fresh("one-file")
+    soundfile.write(data / "a.wav", bench.speech(6), RATE, "PCM_16")
+    write_lines(data / "wav.scp", [f"a {data}/a.wav"])
+    write_lines(data / "utt2spk", ["a a"])
+
+    def seconds(change: str) -> float:
+        program = f"from farvoice import cli; from farvoice.native import compiled; {change}; cli.main()"
+        command = sys.executable, "-c", program, "step", "make_features", "--nj=1", data
+        return min(run(*command, bench.fresh("feats")).cpu for _ in range(4))
+
+    public = seconds("compiled._load_without_compiler = lambda dispatcher: None")
+    row("MFCC command, one 6 s file", seconds("pass"), "by numba's public interface", public)
+
+
+BENCHMARKS = [mfcc, evaluation, steps_alone, numba_start_up]

@@ -35,7 +35,7 @@ OTHER_ROOMS = [((1.5, 2, 2.2), 0.7, 0.1), ((30, 20, 10), 0.85, 2.0)]
 
 
 def pyroom_response(size: np.ndarray, coefficient: float, seconds: float) -> np.ndarray:
-    """At the order that pyroomacoustics' own inverse_sabine takes to cover so many seconds."""
+    """At the order that pyroomacoustics' inverse_sabine takes to cover so many seconds."""
     radius = min(a * b / math.hypot(a, b) for a, b in zip(size, np.roll(size, 1), strict=True))
     room = pra.ShoeBox(
         size, fs=RATE, materials=pra.Material(1 - coefficient**2), max_order=math.ceil(343 * seconds / radius - 1)

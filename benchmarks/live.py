@@ -26,7 +26,7 @@ FARVOICE = (sys.executable, "-m", "farvoice")
 
 
 def _robust(bench: Bench, *more: object) -> Path:
-    background = (word for own in bench.background for word in ("--background", own))
+    background = (word for path in bench.background for word in ("--background", path))
     run(ROOT / "run.sh", "--enroll", bench.enroll, *background, "--work", bench.scratch / "robust", *more)
     return bench.scratch / "robust"
 
@@ -144,7 +144,8 @@ def fusion(bench: Bench) -> None:
         data = _robust(bench, *options) / "data/robust"
         sources = {vectors / "enroll": data / "enroll", vectors / test.name / "asis": data / "test" / test.name}
         sources |= {
-            vectors / test.name / own.parent.name: own.parent for own in data.glob(f"feats/test/{test.name}/*/wav.scp")
+            vectors / test.name / path.parent.name: path.parent
+            for path in data.glob(f"feats/test/{test.name}/*/wav.scp")
         }
         for out, source in sources.items():
             if not (out / "xvector.scp").exists():

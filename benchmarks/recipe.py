@@ -15,7 +15,9 @@ from farvoice.kaldi.utterances import read_utterances
 
 
 def _frames(directories: list[Path], table: str) -> int:
-    return sum(int(line.split()[1]) for own in directories for line in (own / table).read_text().splitlines())
+    return sum(
+        int(line.split()[1]) for directory in directories for line in (directory / table).read_text().splitlines()
+    )
 
 
 def _kaldi_rooms(bench: Bench, work: Path) -> dict[str, float]:
@@ -39,8 +41,8 @@ def _kaldi_rooms(bench: Bench, work: Path) -> dict[str, float]:
         write_lines(out / "wav.scp", (f"{key} {pattern.format(number)}" for number, key in enumerate(keys)))
         command = f"cd {out}; compute-mfcc-feats --config={conf} scp:wav.scp ark:mfcc && compute-vad ark:mfcc ark:vad"
         per_frame[name] = run(command).cpu / _frames(clean, "utt2num_frames")
-    dry = [*clean, *(test for test in tests if test.name == "asis")]
-    wet = [own for own in (*rooms, *tests) if own not in dry]
+    unreverberated = [*clean, *(test for test in tests if test.name == "asis")]
+    reverberated = [directory for directory in (*rooms, *tests) if directory not in unreverberated]
 
     ubm, speech, some = work / "exp/rooms/ubm/final.dubm", f"ark:{out}/speech.ark", _frames(clean, "utt2num_speech")
     run(f"select-voiced-frames scp:{clean[0]}/feats.scp scp:{clean[0]}/vad.scp {speech}")
@@ -59,8 +61,8 @@ def _kaldi_rooms(bench: Bench, work: Path) -> dict[str, float]:
     in_rooms, speakers = _frames(rooms, "utt2num_speech"), len((clean[0] / "spk2utt").read_text().splitlines())
     return {
         "responses": len(rooms) * best_of(lambda: pyroom_response(*response), 1),
-        "features": per_frame["clean"] * _frames(dry, "utt2num_frames")
-        + per_frame["played"] * _frames(wet, "utt2num_frames"),
+        "features": per_frame["clean"] * _frames(unreverberated, "utt2num_frames")
+        + per_frame["played"] * _frames(reverberated, "utt2num_frames"),
         "UBMs": start * (1 + len(rooms) // 6) + (some + in_rooms) * (select + 3 * accumulate),
         "statistics for MAP": (some + 3 * in_rooms) * accumulate,
         "scores": _frames(tests, "utt2num_speech") * (4 * best + (6 + speakers * (1 + 6 + 2)) * each),
@@ -85,7 +87,7 @@ def rooms(bench: Bench) -> None:
 
 def others(bench: Bench) -> None:
     """These have no peer. The areas experiment needs isolated words, so it is timed on the toy corpus alone."""
-    background = [word for own in bench.background for word in ("--background", own)]
+    background = [word for directory in bench.background for word in ("--background", directory)]
     for name in ("hybrid", "robust"):
         command = [ROOT / "run.sh", "--experiment", name, *_data(bench), *background, "--nj", 1]
         work = bench.fresh("other")

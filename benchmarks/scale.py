@@ -32,14 +32,16 @@ def _run(bench: Bench, hours: int, speakers: int, sparse: bool = False) -> None:
         "score": [("score", *listed, out / "speakers", test, "test", out / "scores")],
     }
     used = {
-        name: [run(ROOT / f"steps/{step}.sh", "--nj", 1, *words) for step, *words in own] for name, own in steps.items()
+        name: [run(ROOT / f"steps/{step}.sh", "--nj", 1, *words) for step, *words in commands]
+        for name, commands in steps.items()
     }
     note = "; ".join(
-        f"{name} {sum(u.cpu for u in own):.0f} s, {max(u.megabytes for u in own):.0f} MB" for name, own in used.items()
+        f"{name} {sum(u.cpu for u in usages):.0f} s, {max(u.megabytes for u in usages):.0f} MB"
+        for name, usages in used.items()
     )
     disk = sum(path.stat().st_size for path in out.rglob("*") if path.is_file()) / 1e9
     work = f"{hours} h, {speakers} speakers{', sparse trials' if sparse else ''}"
-    row(work, sum(usage.cpu for own in used.values() for usage in own), note=f"{note}; {disk:.1f} GB on disk")
+    row(work, sum(usage.cpu for usages in used.values() for usage in usages), note=f"{note}; {disk:.1f} GB on disk")
 
 
 def scale(bench: Bench) -> None:

@@ -19,7 +19,7 @@ HAS_AVX = int("+avx" in processor()[1])
 
 @kernel
 def probe(x):
-    return HAS_AVX, simd.whole(1, 16), x[0, 1]
+    return HAS_AVX, simd.round_up(1, 16), x[0, 1]
 
 x = np.arange(4.0).reshape(2, 2)
 print(*probe(x.T if "transposed" in sys.argv else x))

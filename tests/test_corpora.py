@@ -6,7 +6,6 @@ import io
 import tarfile
 import threading
 
-import numpy as np
 import pytest
 import soundfile
 from helpers import read_results, refusal, script
@@ -175,7 +174,7 @@ def test_one_command_downloads_resumes_checks_and_runs(mirror, tmp_path):
     enroll, test = (read_data_dir(tmp_path / "corpus" / name) for name in ("enroll", "test"))
     assert {u.id.split("-")[1] for u in enroll} == {"7"} and {u.id.split("-")[1] for u in test} == {"8"}
     assert enroll[0].tables["text"] == "SOME WORDS"
-    assert np.isfinite(read_results(tmp_path)["baseline", "test", "mean", "eer"])
+    assert read_results(tmp_path)["baseline", "test", "mean", "eer"] < 30
     script("local/run_mini_librispeech.sh", *arguments, env=DIRECT)
     assert len(requests) == 5
 

@@ -253,4 +253,5 @@ def test_a_floor_plan_may_end_where_it_began(tmp_path):
     (tmp_path / "rooms").write_text("room,height,coefficient,corners\nell,2.5,0,0 0 5 0 5 2 2 2 2 4 0 4 0 0")
     room = read_rooms(tmp_path / "rooms", 0)[0].simulated
     assert len(room.corners) == 6
-    assert np.isfinite(simulate(room, 16000)[0]).all()
+    direct = np.linalg.norm(room.source - room.mics[0]) / 343 * 16000
+    assert np.abs(simulate(room, 16000)[0][:, 0]).argmax() == pytest.approx(direct, abs=1)

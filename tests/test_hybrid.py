@@ -2,6 +2,8 @@
 
 import shutil
 
+import kaldiio
+import numpy as np
 import pytest
 from helpers import kaldi, made_at, needs_kaldi, read_results, remade, rooms_arguments, script
 
@@ -60,13 +62,13 @@ def test_the_segmentation_is_exported_for_kaldi(run):
 
 @pytest.mark.parametrize("text", ["mandarin", "none"])
 def test_any_text_or_none_trains_and_faults_are_reported(text, corpus, tmp_path):
-    own = shutil.copytree(corpus, tmp_path / "corpus", ignore=shutil.ignore_patterns("audio"))
-    units = {word: len(rest) for word, *rest in map(str.split, (own / "lexicon.txt").read_text().splitlines())}
-    lines = [line.split() for line in (own / "background/text").read_text().splitlines()]
+    copy = shutil.copytree(corpus, tmp_path / "corpus", ignore=shutil.ignore_patterns("audio"))
+    units = {word: len(rest) for word, *rest in map(str.split, (copy / "lexicon.txt").read_text().splitlines())}
+    lines = [line.split() for line in (copy / "background/text").read_text().splitlines()]
     written = [f"{key} {'，'.join('语' * units[word] for word in words)}。" for key, *words in lines]
     written[:2] = [f"{lines[0][0]} {'长' * 300}", f"{lines[1][0]} 第3个APP"]
-    (own / "background/text").write_text("\n".join(written) * (text == "mandarin"), "utf-8")
-    script("run.sh", *arguments(own, tmp_path, "--speaker-gauss", 200))
+    (copy / "background/text").write_text("\n".join(written) * (text == "mandarin"), "utf-8")
+    script("run.sh", *arguments(copy, tmp_path, "--speaker-gauss", 200))
     notes = (tmp_path / "exp/report/notes.tsv").read_text()
     assert read_results(tmp_path)["hybrid", "test", "asis", "eer"] < 15
     assert "too little speech for 200 Gaussians" in notes and "free loop" in notes
@@ -91,8 +93,14 @@ def test_the_study_reuses_what_its_variants_share(corpus, tmp_path):
     )
 
 
-def test_another_experiment_can_take_the_hmm_vad(corpus, rooms_run, tmp_path):
+def test_another_experiment_can_take_the_hmm_vad(corpus, tmp_path):
     script("run.sh", *rooms_arguments(corpus, tmp_path, "--vad", "hmm", "--hmm-states", 6))
-    ours, energy = ((work / "data/rooms/feats/enroll/utt2num_speech").read_text() for work in (tmp_path, rooms_run))
-    assert ours != energy
+    feats, segmented = tmp_path / "data/rooms/feats", tmp_path / "segmented"
+    script("steps/segment.sh", "--nj", 1, tmp_path / "exp/rooms/segmenter", feats / "segmenter", segmented)
+    used, expected = (kaldiio.load_scp(str(directory / "vad.scp")) for directory in (feats / "enroll", segmented))
+    assert len(used) == 32
+    for key, voiced in used.items():
+        np.testing.assert_array_equal(voiced, expected[key])
+        assert not voiced[:2].any() and not voiced[-8:].any()  # every toy utterance starts and ends with a pause
+        assert voiced.mean() > 0.5
     assert read_results(tmp_path)["baseline", "test", "asis", "id_error"] < 15

@@ -1,4 +1,4 @@
-"""A room divided into areas, and the microphones that listen to it."""
+"""A room divided into areas, and the microphones in it."""
 
 import itertools
 from dataclasses import dataclass

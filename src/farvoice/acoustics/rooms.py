@@ -103,15 +103,15 @@ def place_at_random(size: np.ndarray, rng: np.random.Generator, corners: np.ndar
 def training_rooms(
     count: int, size: np.ndarray | None, rt60: float | None, coefficients: tuple[float, ...], rng: np.random.Generator
 ) -> list[Room]:
-    """Rooms within 15% of `size`, whose decay brackets `rt60` by 30%; generic where those are unknown."""
+    """Rooms within 15% of `size`, with RT60 from 30% below `rt60` to 30% above; generic where those are None."""
     rooms = []
     for step in np.linspace(0, 1, count) if count > 1 else [0.5]:
-        own = rng.uniform(*GENERIC_SIZES) if size is None else np.clip(size * rng.uniform(0.85, 1.15, 3), 1, MAX_SIDE)
-        source, mics = place_at_random(own, rng)
+        sides = rng.uniform(*GENERIC_SIZES) if size is None else np.clip(size * rng.uniform(0.85, 1.15, 3), 1, MAX_SIDE)
+        source, mics = place_at_random(sides, rng)
         if rt60 is None:
-            rooms.append(Room(own, source, mics, coefficient=float(np.interp(step, (0, 1), coefficients))))
+            rooms.append(Room(sides, source, mics, coefficient=float(np.interp(step, (0, 1), coefficients))))
         else:
-            rooms.append(Room(own, source, mics, rt60=float(np.clip(rt60 * (0.7 + 0.6 * step), 0.05, MAX_RT60))))
+            rooms.append(Room(sides, source, mics, rt60=float(np.clip(rt60 * (0.7 + 0.6 * step), 0.05, MAX_RT60))))
     return rooms
 
 
@@ -126,14 +126,14 @@ def _pyroom_response(room: Room, coefficient: float | None, rate: int) -> np.nda
     walls, floor, ceiling = surfaces * (3 // len(surfaces))
     ends = {"floor": floor, "ceiling": ceiling}
     if room.corners is None:
-        absorption = min(min(surface.absorption_coeffs) for surface in surfaces)  # sound lingers between the hardest
+        absorption = min(min(surface.absorption_coeffs) for surface in surfaces)  # the least sets the decay
         seconds = 1.5 * _eyring(room.size) / (-math.log(max(1 - absorption, 1e-6)) / 2)
         order = math.ceil(SPEED_OF_SOUND * seconds * math.sqrt((room.size**-2.0).sum()))
         sides = dict.fromkeys(("east", "west", "north", "south"), walls)
         hybrid = 4 / 3 * order**3 > _MAX_PYROOM_IMAGES
         model = pra.ShoeBox(room.size, fs=rate, materials=sides | ends, max_order=3 if hybrid else order)
     else:
-        hybrid = True  # a polygon's images multiply exponentially, so rays give the tail
+        hybrid = True  # a polygon's images multiply exponentially, so ray tracing gives the late echo
         model = pra.Room.from_corners(room.corners.T, fs=rate, materials=walls, max_order=3)
         model.extrude(room.size[2], materials=ends)
     if hybrid:
@@ -158,7 +158,7 @@ def _response(room: Room, coefficient: float | None, rate: int, method: str) -> 
 def simulate(room: Room, rate: int, method: str = "lehmann") -> tuple[np.ndarray, float | None]:
     """The response (samples, microphones) and the wall coefficient.
 
-    For a requested RT60 the coefficient is searched against the measured T30, as formulas miss by up to a half.
+    For a requested RT60 the coefficient is searched against the measured T30, because formulas are up to 50% off.
     """
     if room.rt60 is None:
         return _response(room, room.coefficient, rate, method), room.coefficient

@@ -61,7 +61,7 @@ def trim_lead_in(response: np.ndarray, rate: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Position:
-    """One way from a talker to the microphones."""
+    """A place where a talker stands, with the impulse response from there to the microphones."""
 
     name: str
     response: np.ndarray  # (taps, channels)
@@ -92,7 +92,7 @@ class Condition:
 
 
 class Player:
-    """A condition made ready for one sample rate."""
+    """Applies a condition's room and noise to speech at one sample rate."""
 
     def __init__(self, condition: Condition, rate: int) -> None:
         self.condition, self._rate, self._pad = condition, rate, round(condition.pad * rate)
@@ -121,7 +121,7 @@ class Player:
         return self.add_noise(heard, source)
 
     def add_noise(self, heard: np.ndarray, source: Source) -> np.ndarray:
-        """Each channel gets its own stretch of noise; the reference the first, as it would alone."""
+        """Each channel gets different noise. The reference channel draws first, so it matches a one-channel run."""
         if self.condition.snr is None:
             return heard
         rng = self._rng(source)

@@ -31,7 +31,7 @@ def energy(spectra: np.ndarray) -> np.ndarray:
 
 
 def onsets(power: np.ndarray, memory: int = 4) -> np.ndarray:
-    """Along the first axis: near 1 where the power leaps above its last few frames, 0 where it does not rise.
+    """Along the first axis: near 1 where the power rises far above its last few frames, 0 where it does not rise.
 
     At an onset the direct sound has arrived and its echoes have not.
     """

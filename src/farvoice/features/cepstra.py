@@ -99,9 +99,9 @@ class CepstraOptions(Options):
         filters = np.maximum(0, 1 - np.abs(position - np.arange(1, self.num_mel_bins + 1)[:, None]))
         if not filters.any(1).all():
             raise FarvoiceError(f"--num-mel-bins {self.num_mel_bins} leaves a filter empty; use fewer")
-        if self.relative_floor:  # which is per bin
+        if self.relative_floor:  # the floor is the same for every band, so each must be a mean over its bins
             filters /= filters.sum(1, keepdims=True)
-        return filters.astype(np.float32), np.array([np.flatnonzero(own)[[0, -1]] + [0, 1] for own in filters])
+        return filters.astype(np.float32), np.array([np.flatnonzero(weights)[[0, -1]] + [0, 1] for weights in filters])
 
     @functools.cached_property
     def lifter(self) -> np.ndarray:

@@ -42,14 +42,16 @@ def _cut_frames(samples: np.ndarray, framing: Framing, span: np.ndarray, frames:
 
 @helper
 def _buffers(framing: Framing, size: int) -> tuple[np.ndarray, np.ndarray]:
-    return simd.empty(((LANES - 1) * framing.hop + len(framing.window),)), simd.empty((simd.whole(size, LANES), LANES))
+    return simd.empty(((LANES - 1) * framing.hop + len(framing.window),)), simd.empty(
+        (simd.round_up(size, LANES), LANES)
+    )
 
 
 @kernel
 def windowed_frames(samples: np.ndarray, count: int, framing: Framing) -> tuple[np.ndarray, np.ndarray]:
     """The first `count` frames as (samples, frames), and their energy."""
     size, (span, frames) = len(framing.window), _buffers(framing, len(framing.window))
-    out, energy = simd.empty((size, simd.whole(count, LANES))), simd.empty((count,))
+    out, energy = simd.empty((size, simd.round_up(count, LANES))), simd.empty((count,))
     for first in range(0, count, LANES):
         store(energy, first, _cut_frames(samples[first * framing.hop :], framing, span, frames))
         for n in range(size):
@@ -137,7 +139,7 @@ def band_energies(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(bands, frames), and each frame's energy. Filter b is filters[b] (bins), and zero outside the range edges[b]."""
     span, frames = _buffers(framing, len(twiddles))
-    bands, energy = simd.empty((len(filters), simd.whole(count, LANES))), simd.empty((count,))
+    bands, energy = simd.empty((len(filters), simd.round_up(count, LANES))), simd.empty((count,))
     for first in range(0, count, LANES):
         store(energy, first, _cut_frames(samples[first * framing.hop :], framing, span, frames))
         _fft(frames, len(twiddles) // 2, twiddles)

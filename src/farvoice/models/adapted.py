@@ -11,7 +11,7 @@ import numpy as np
 from farvoice.errors import FarvoiceError
 from farvoice.models.gmm import Gmm
 
-_PAIRS_PER_GAUSSIAN = 32  # multiplied at once, on average: fewer waste the product, and more the cache
+_PAIRS_PER_GAUSSIAN = 32  # frames in a block for each Gaussian: fewer multiply slowly, and more overflow the cache
 
 
 def difference(ubm: Gmm, adapted: Gmm) -> np.ndarray:
@@ -28,7 +28,7 @@ def difference(ubm: Gmm, adapted: Gmm) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Table:
-    """The differences of many models."""
+    """The `difference` of each of many models, laid out for scoring them together."""
 
     tiles: np.ndarray  # (tiles, Gaussians, Q, TILE)
     models: int
@@ -44,7 +44,7 @@ def stack(differences: Sequence[np.ndarray]) -> Table:
 
 @dataclass(frozen=True)
 class Selection:
-    """Small mixtures of a UBM's Gaussians, each for one frame."""
+    """The Gaussians that frames are scored on. Each entry is a mixture of a few of the UBM's, chosen for one frame."""
 
     x: np.ndarray  # (frames, dim)
     origin: np.ndarray  # the UBM's
@@ -70,22 +70,28 @@ class Selection:
         values[:] = self.logliks.T
         return kernels.mix(values, np.array([0, len(values)]))[0]
 
-    def _sums(self, table: Table, owners: np.ndarray, count: int, dtype: type) -> np.ndarray:
-        """(count, models): the log-likelihoods of the mixtures, summed by their `owners`."""
+    def _sums(self, table: Table, groups: np.ndarray, count: int, dtype: type) -> np.ndarray:
+        """(count, models): the log-likelihoods of the mixtures, summed within each of `count` groups."""
         from farvoice.models import kernels
         from farvoice.native import simd
 
         _, size, depth, _ = table.tiles.shape
         if self.gaussians.max(initial=0) >= size or depth > 1 + 2 * len(self.origin):
             raise FarvoiceError("the speakers' models do not fit the background model")
-        sums: np.ndarray = np.zeros((count, simd.whole(table.models, simd.LANES)), dtype)
+        sums: np.ndarray = np.zeros((count, simd.round_up(table.models, simd.LANES)), dtype)
         step = max(1, max(_PAIRS_PER_GAUSSIAN * size, 4096) // self.gaussians.shape[1])
         for first in range(0, len(self.frames), step):
-            own = slice(first, first + step)
-            frames = self.frames[own]
+            block = slice(first, first + step)
+            frames = self.frames[block]
             moments = kernels.moments(self.x[frames[0] : frames[-1] + 1], self.origin, False)
             kernels.add_adapted(
-                moments, frames - frames[0], self.gaussians[own], self.logliks[own], table.tiles, owners[own], sums
+                moments,
+                frames - frames[0],
+                self.gaussians[block],
+                self.logliks[block],
+                table.tiles,
+                groups[block],
+                sums,
             )
         return sums[:, : table.models]
 
@@ -94,6 +100,6 @@ class Selection:
         return self._sums(table, np.arange(len(self.frames)), len(self.frames), np.float32)
 
     def adapted_means(self, table: Table, counts: np.ndarray) -> np.ndarray:
-        """(len(counts), models): the means over runs of so many mixtures, without ever holding them all."""
+        """(len(counts), models): mean log-likelihoods of the first counts[0] mixtures, the next counts[1], ..."""
         sums = self._sums(table, np.arange(len(counts)).repeat(counts), len(counts), float)
         return sums / np.maximum(counts, 1)[:, None]

@@ -15,13 +15,13 @@ import numpy as np
 from farvoice.errors import FarvoiceError
 
 MAX_GAUSSIANS = 16384
-BEAM = 7.0
+BEAM = 7.0  # EM leaves out Gaussians whose log-likelihood is this far below a frame's best
 _CACHE_FLOATS = 1 << 17  # log-likelihoods that BLAS computes at once
 
 
 @dataclass(frozen=True)
 class Stats:
-    """Sufficient statistics, which add across jobs. Moments are taken about the origin of the model that made them."""
+    """Sufficient statistics, which add across jobs. Moments are taken about the `origin` of their model."""
 
     sums: np.ndarray  # (Gaussians, P)
     loglik: float = 0.0
@@ -37,7 +37,7 @@ class Stats:
 
 @dataclass(frozen=True)
 class Gmm:
-    """One mixture, or several side by side: mixture m owns the Gaussians from starts[m] to starts[m + 1]."""
+    """One mixture, or several side by side: mixture m has the Gaussians from starts[m] to starts[m + 1]."""
 
     weights: np.ndarray  # (Gaussians,)
     means: np.ndarray  # (Gaussians, dim)
@@ -131,7 +131,7 @@ class Gmm:
         return gaussians, starts, self._table[gaussians]
 
     def evaluate(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> "Evaluation":
-        """All mixtures, or those given, on one utterance: with all that is needed to go on to an E step."""
+        """Score one utterance on all mixtures, or those given, and keep what an E step needs."""
         return self._evaluate(x, *self._subset(mixtures))
 
     def _evaluate(self, x: np.ndarray, gaussians: np.ndarray, starts: np.ndarray, table: np.ndarray) -> "Evaluation":
@@ -145,7 +145,7 @@ class Gmm:
     def logliks(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> np.ndarray:
         """(frames, mixtures), exactly: for all mixtures, or those given."""
         out = np.empty((len(x), len(self.sizes if mixtures is None else mixtures)), np.float32)
-        step = 1024 if self.full else min(1024, max(128, _CACHE_FLOATS // len(self)))  # a wide table is costly to pack
+        step = 1024 if self.full else min(1024, max(128, _CACHE_FLOATS // len(self)))  # BLAS copies the table each time
         subset = self._subset(mixtures)
         for first in range(0, len(x), step):
             out[first : first + step] = self._evaluate(x[first : first + step], *subset).mixed.T
@@ -160,24 +160,24 @@ class Gmm:
         kernels.select_best(self._checked(x), self.origin, self.full, self._tiles, indices, values)
         return indices, values
 
-    def no_sums(self, moments: int | None = None) -> np.ndarray:
-        """Zeros for the compiled loops to add to: (Gaussians, so many moments or all), each padded to whole vectors.
+    def zero_sums(self, moments: int | None = None) -> np.ndarray:
+        """Zeros for the compiled loops to add to: (Gaussians, `moments` or all P), padded to whole vectors.
 
-        Sums are float64, so that how the utterances are shared between jobs does not show in the model.
+        Sums are float64, so that the model does not depend on how the utterances are shared between jobs.
         """
         from farvoice.models import kernels
 
         return kernels.zero_sums(len(self), moments or self._table.shape[1])
 
     def stats(self, sums: np.ndarray, loglik: float = 0.0, frames: float = 0.0) -> Stats:
-        """From what was added to `no_sums`."""
+        """The statistics in an array from `zero_sums`, without its padding."""
         return Stats(sums[: len(self), : self._table.shape[1]], loglik, frames)
 
     def accumulate(self, utterances: Iterable[np.ndarray], beam: float = BEAM) -> Stats:
         """The E step of a single mixture. Posteriors below exp(-beam) times the frame's best are pruned."""
         from farvoice.models import kernels
 
-        sums, loglik, frames = self.no_sums(), 0.0, 0
+        sums, loglik, frames = self.zero_sums(), 0.0, 0
         for x in utterances:
             loglik += kernels.add_pruned(self._checked(x), self.origin, self.full, self._tiles, float(beam), sums)
             frames += len(x)
@@ -193,7 +193,7 @@ class Evaluation:
     mixed: np.ndarray  # (mixtures, frames)
 
     def add_to(self, sums: np.ndarray, occupancy: np.ndarray) -> None:
-        """The E step when `occupancy` (frames, mixtures) shares each frame. `sums` is from `Gmm.no_sums`."""
+        """The E step when `occupancy` (frames, mixtures) shares each frame. `sums` is from `Gmm.zero_sums`."""
         from farvoice.models import kernels
 
         kernels.add_occupied(self.logliks, self.mixed, self.starts, self.gaussians, occupancy, self.moments, sums)

@@ -14,7 +14,7 @@ SILENCE_STATES = 3
 
 
 def flat_start(names: Sequence[str], states: int, topology: str, pooled: Gmm) -> HmmSet:
-    """Every state starts as the data's own Gaussian. The first mixtures are sil's, and sp shares the middle one."""
+    """Every state starts as the `pooled` Gaussian. The first mixtures are sil's, and sp shares the middle one."""
     silence = chain(range(SILENCE_STATES))
     silence.transitions[1, 2:4] = silence.transitions[3, [1, 4]] = 0.2  # from the first state to the third, and back
     units = {SIL: silence, SP: Unit(np.array([1]), np.array([[0, 0.3, 0.7], [0, 0.6, 0.4], [0, 0, 0]]))}
@@ -33,7 +33,7 @@ def _edges(hmm: HmmSet, tokens: Sequence[str], cropped: bool) -> list[Edge]:
     edges, at = [], 0
     for token in [SIL, *tokens, SIL]:
         if token == ANY:
-            done, ready, after = at + 1, at + 2, at + 3  # in this order, every way that takes no frame leads upward
+            done, ready, after = at + 1, at + 2, at + 3  # so that edges without a frame lead to higher junctions
             edges += [Edge(at, ready, None), Edge(done, after, None, 0.5), *_pause(done, ready, 0.5)]
             edges += [Edge(ready, done, name, 1 / len(speech)) for name in speech]
             at = after

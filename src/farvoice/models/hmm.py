@@ -12,7 +12,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.models.gmm import Gmm, Stats
 from farvoice.models.lattice import Graph, forward_backward
 
-_MIN_TRANSITION = 1e-6  # an arc of the topology never closes for good
+_MIN_TRANSITION = 1e-6  # so that training never removes an arc of the topology
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def chain(pdfs: Sequence[int], topology: str = "R1") -> Unit:
 
 
 class Edge(NamedTuple):
-    """A unit between two junctions of a network. Edges that can be passed without a frame must lead upward."""
+    """A unit between two junctions of a network. If it can take no frame, `end` must be higher than `start`."""
 
     start: int
     end: int
@@ -66,7 +66,7 @@ class HmmStats:
 
 @dataclass(frozen=True)
 class Network:
-    """A graph, and how it stands to the model that it was compiled from."""
+    """A graph, and which parts of its HmmSet the pdfs, arcs and nodes stand for."""
 
     graph: Graph  # its pdfs index `mixtures`
     mixtures: np.ndarray
@@ -74,10 +74,10 @@ class Network:
     units: np.ndarray  # for each node, the index of its unit, or -1
 
 
-def _spread(firsts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For ranges laid end to end: which range each element is in, and its value."""
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) + (firsts - np.cumsum(counts) + counts)[owner]
+def _concatenated_ranges(firsts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Join range(first, first + count) for every pair. Returns the number of each element's range, and its value."""
+    ranges = np.repeat(np.arange(len(counts)), counts)
+    return ranges, np.arange(len(ranges)) + (firsts - np.cumsum(counts) + counts)[ranges]
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,11 @@ class HmmSet:
         return tuple(map(np.concatenate, zip(*found, strict=True)))
 
     def compile(self, edges: Sequence[Edge]) -> Network:
-        """A junction is followed by the states of the edges that leave it, so nearby nodes are active together."""
+        """Expand each edge into its unit's states.
+
+        Each junction is numbered just before the states of the edges that leave it. The nodes that are active at one
+        frame then have nearby numbers, which the lattice's pruning relies on.
+        """
         numbers = {name: number for number, name in enumerate([*self.units, None])}
         edges = sorted(edges, key=lambda edge: edge.start)
         start, end, unit = np.array([(edge.start, edge.end, numbers[edge.unit]) for edge in edges]).T
@@ -110,16 +114,18 @@ class HmmSet:
         junctions = np.arange(last + 1) + before[np.searchsorted(start, np.arange(last + 1))]
         first_state = start + 1 + before[:-1]
 
-        owner, states = _spread(first_state, sizes)
-        _, slots = _spread((np.cumsum(unit_sizes) - unit_sizes)[unit], sizes)
+        state_edges, states = _concatenated_ranges(first_state, sizes)
+        _, slots = _concatenated_ranges((np.cumsum(unit_sizes) - unit_sizes)[unit], sizes)
         pdfs, units = np.full((2, junctions[-1] + 1), -1)
         mixtures, pdfs[states] = np.unique(
             np.concatenate([u.pdfs for u in self._all_units])[slots], return_inverse=True
         )
-        units[states] = unit[owner]
+        units[states] = unit[state_edges]
 
-        owners, rows, columns, probabilities = self.arcs
-        edge, arc = _spread(np.searchsorted(owners, np.arange(len(unit_sizes)))[unit], np.bincount(owners)[unit])
+        arc_units, rows, columns, probabilities = self.arcs
+        edge, arc = _concatenated_ranges(
+            np.searchsorted(arc_units, np.arange(len(unit_sizes)))[unit], np.bincount(arc_units)[unit]
+        )
         entering, leaving = rows[arc] == 0, columns[arc] == sizes[edge] + 1
         sources = np.where(entering, junctions[start[edge]], first_state[edge] + rows[arc] - 1)
         targets = np.where(leaving, junctions[end[edge]], first_state[edge] + columns[arc] - 1)
@@ -133,26 +139,26 @@ class HmmSet:
 
     def accumulate(self, utterances: Iterable[tuple[Network, np.ndarray]]) -> tuple[HmmStats, list[int]]:
         """The E step over (network, frames) pairs, and the indices of those that no path fits."""
-        sums, transitions = self.gmm.no_sums(), np.zeros(len(self.arcs[0]))
+        sums, transitions = self.gmm.zero_sums(), np.zeros(len(self.arcs[0]))
         loglik, frames, failed = 0.0, 0, []
         for index, (network, x) in enumerate(utterances):
             emissions = self.gmm.evaluate(x, network.mixtures)
-            own, occupancy, counts = forward_backward(network.graph, emissions.mixed.T)
-            if own == -np.inf:
+            utterance_loglik, occupancy, counts = forward_backward(network.graph, emissions.mixed.T)
+            if utterance_loglik == -np.inf:
                 failed.append(index)
                 continue
             emissions.add_to(sums, occupancy)
             transitions += np.bincount(network.parameters, counts, len(transitions))
-            loglik, frames = loglik + own, frames + len(x)
+            loglik, frames = loglik + utterance_loglik, frames + len(x)
         return HmmStats(self.gmm.stats(sums, loglik, frames), transitions), failed
 
     def with_transitions(self, counts: np.ndarray) -> "HmmSet":
-        """The M step of the transitions. A state that was never visited keeps its own."""
-        owners, rows, columns, _ = self.arcs
+        """The M step of the transitions. A state that was never visited keeps its probabilities."""
+        arc_units, rows, columns, _ = self.arcs
         units = {}
         for number, (name, unit) in enumerate(self.units.items()):
-            own, seen = owners == number, 1e-6 * unit.transitions
-            seen[rows[own], columns[own]] += counts[own]
+            in_unit, seen = arc_units == number, 1e-6 * unit.transitions
+            seen[rows[in_unit], columns[in_unit]] += counts[in_unit]
             seen = np.maximum(seen, _MIN_TRANSITION * seen.sum(1, keepdims=True)) * (unit.transitions > 0)
             units[name] = replace(unit, transitions=seen / np.maximum(seen.sum(1, keepdims=True), 1e-300))
         return replace(self, units=units)

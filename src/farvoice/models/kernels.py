@@ -1,8 +1,11 @@
 """The compiled loops behind every Gaussian's log-likelihood.
 
-Coefficients are kept in tiles (depth, TILE). One product serves a UBM, whose lanes are Gaussians, and its speakers,
-whose lanes are models. It is not left to BLAS, because the search that follows must find its results still in the
-cache. Where every result is wanted, `Gmm.evaluate` does use BLAS.
+A log-likelihood is a Gaussian's P coefficients times a frame's P moments (see gmm.py), so many at once are a matrix
+product. A tile is TILE columns of the coefficient matrix, stored as (P, TILE). For a UBM each column is a Gaussian. For
+speakers adapted from a UBM, each Gaussian has tiles in which a column is a speaker.
+
+The product is computed here, a few frames at a time, so that the search for the best Gaussians finds the results
+still in the processor's cache. Where every result is wanted, `Gmm.evaluate` uses BLAS.
 """
 
 import math
@@ -15,13 +18,13 @@ from farvoice.native.compiled import helper, inlined, kernel
 from farvoice.native.simd import LANES, TILE, Vector, load, load_some, splat, store
 
 F = np.float32
-_ROWS = 6  # multiplied at once
-_BLOCK = 4 * _ROWS  # frames that take a tile while it is in the nearest cache
+_ROWS = 6  # frames that are multiplied by a tile at once
+_BLOCK = 4 * _ROWS  # frames that are multiplied by one tile before the next tile is read
 
 
 def gaussian_tiles(table: np.ndarray) -> np.ndarray:
     """(tiles, P, TILE) from coefficients (Gaussians, P). The last tile is filled with Gaussians that no frame fits."""
-    rows = np.zeros((simd.whole(len(table), TILE), table.shape[1]), F)
+    rows = np.zeros((simd.round_up(len(table), TILE), table.shape[1]), F)
     rows[: len(table)], rows[len(table) :, 0] = table, -np.inf
     tiles = simd.empty((len(rows) // TILE, rows.shape[1], TILE))
     tiles[:] = rows.reshape(len(tiles), TILE, -1).mT
@@ -42,15 +45,16 @@ def model_tiles(models: Sequence[np.ndarray]) -> np.ndarray:
 
 def zero_sums(gaussians: int, width: int) -> np.ndarray:
     """Float64 zeros (gaussians, width) for the loops below to add to, with both sizes rounded up to whole vectors."""
-    sums = simd.empty((simd.whole(gaussians, TILE), 2 * simd.whole(width, LANES))).view(float)
+    sums = simd.empty((simd.round_up(gaussians, TILE), 2 * simd.round_up(width, LANES))).view(float)
     sums[:] = 0
     return sums
 
 
 @inlined
-def _expand(x: np.ndarray, origin: np.ndarray, full: bool, out: np.ndarray) -> None:
-    """Each row of `out` starts with [1, x, x^2] about `origin`; if `full`, with the upper triangle of x x' for x^2.
+def _write_moments(x: np.ndarray, origin: np.ndarray, full: bool, out: np.ndarray) -> None:
+    """Write each frame's moments [1, x, x^2], taken about `origin`, at the start of its row of `out`.
 
+    If `full`, the upper triangle of the outer product of x with itself stands in place of x^2.
     A row's last vector runs over into the next row, so `out` must come from `simd.empty`.
     """
     dim = len(origin)
@@ -68,11 +72,11 @@ def _expand(x: np.ndarray, origin: np.ndarray, full: bool, out: np.ndarray) -> N
 
 @kernel
 def moments(x: np.ndarray, origin: np.ndarray, full: bool) -> np.ndarray:
-    """(frames, P)"""
+    """The moments (frames, P) of frames (frames, dim)."""
     dim = len(origin)
     width = 1 + dim + (dim * (dim + 1) // 2 if full else dim)
     out = simd.empty((len(x), width))
-    _expand(x, origin, full, out)
+    _write_moments(x, origin, full, out)
     return out
 
 
@@ -80,7 +84,7 @@ def moments(x: np.ndarray, origin: np.ndarray, full: bool) -> np.ndarray:
 def _multiply(
     x: np.ndarray, rows: np.ndarray, bases: np.ndarray, tile: np.ndarray, out: np.ndarray, places: np.ndarray
 ) -> None:
-    """For each i, store bases[i] + x[rows[i], :depth] @ tile at places[i] in `out`."""
+    """For each i, store bases[i] + x[rows[i], :P] @ tile at places[i] in `out`."""
     last, ahead = len(rows) - 1, tile.size
     for a in range(0, len(rows), _ROWS):
         b, c, d, e, f = min(a + 1, last), min(a + 2, last), min(a + 3, last), min(a + 4, last), min(a + 5, last)
@@ -89,7 +93,7 @@ def _multiply(
         sd, se, sf = splat(bases[d], TILE), splat(bases[e], TILE), splat(bases[f], TILE)
         for p in range(len(tile)):
             weights, ahead = load(tile, p * TILE, TILE), ahead + LANES
-            simd.prefetch(tile, ahead)  # of the tiles that come next
+            simd.prefetch(tile, ahead)  # starts to fetch the next tiles from memory
             sa, sb, sc = sa + weights * xa[p], sb + weights * xb[p], sc + weights * xc[p]
             sd, se, sf = sd + weights * xd[p], se + weights * xe[p], sf + weights * xf[p]
         store(out, places[a], sa)
@@ -113,6 +117,7 @@ def _block_logliks(moment: np.ndarray, table: np.ndarray, out: np.ndarray) -> No
 
 @inlined
 def _lane_maxima(row: np.ndarray) -> Vector:
+    """Lane i holds the largest of row[i], row[i + TILE], row[i + 2 TILE] and so on."""
     best = load(row, 0, TILE)
     for at in range(TILE, len(row), TILE):
         best = simd.maximum(load(row, at, TILE), best)
@@ -121,10 +126,14 @@ def _lane_maxima(row: np.ndarray) -> Vector:
 
 @inlined
 def _gather(row: np.ndarray, threshold: np.float32, marks: np.ndarray, found: np.ndarray) -> int:
-    """Put in `found` the indices at which `row` reaches `threshold`, and count them. Branches would mispredict."""
+    """Put in `found` the indices at which `row` is at least `threshold`, and return their number.
+
+    `marks` is scratch space for the bit mask and the start of each tile that has any. The loops have no `if`, because
+    the processor could not predict it.
+    """
     tiles = count = tile = 0
     for at in range(0, len(row), TILE):
-        marks[tiles, 0], marks[tiles, 1] = simd.reaching(load(row, at, TILE), threshold), at
+        marks[tiles, 0], marks[tiles, 1] = simd.at_least(load(row, at, TILE), threshold), at
         tiles += marks[tiles, 0] != 0
     while tile < tiles:
         bits = marks[tile, 0]
@@ -139,7 +148,7 @@ def add_pruned(
 ) -> float:
     """The E step of one mixture, over the Gaussians within `beam` of each frame's best.
 
-    Adds posterior x moments to `sums`, which is (Gaussians, P) in whole vectors. Returns the summed log-likelihood.
+    Adds posterior x moments to `sums`, which comes from `zero_sums`. Returns the summed log-likelihood.
     """
     size, width = sums.shape
     moment, logliks = simd.empty((_BLOCK, width)), simd.empty((_BLOCK, size))
@@ -148,7 +157,7 @@ def add_pruned(
     moment[:], ends[0], loglik = 0, 0, 0.0
     for first in range(0, len(x), _BLOCK):
         frames, product = min(_BLOCK, len(x) - first), 1.0
-        _expand(x[first : first + frames], origin, full, moment)
+        _write_moments(x[first : first + frames], origin, full, moment)
         _block_logliks(moment[:frames], table, logliks)
         for t in range(frames):
             best = simd.largest(_lane_maxima(logliks[t]))
@@ -181,14 +190,15 @@ def select_best(
     marks, found, thresholds = np.empty((len(table), 2), np.int64), np.empty(size, np.uint32), np.empty(_BLOCK, F)
     for first in range(0, len(x), _BLOCK):
         frames = min(_BLOCK, len(x) - first)
-        _expand(x[first : first + frames], origin, full, moment)
+        _write_moments(x[first : first + frames], origin, full, moment)
         _block_logliks(moment[:frames], table, logliks)
-        for t in range(frames):  # N Gaussians reach the Nth best of the lanes' maxima, and seldom many more
+        # The Nth largest lane maximum is a threshold that at least N Gaussians pass, and seldom many more.
+        for t in range(frames):
             lanes = _lane_maxima(logliks[t])
             for _ in range(min(n - 1, TILE)):
                 lanes = simd.choose(simd.largest(lanes), lanes, lanes, -np.inf)
             thresholds[t] = simd.largest(lanes)
-        for t in range(frames):
+        for t in range(frames):  # an insertion sort of those that pass
             index, value = indices[first + t], values[first + t]
             for at in range(_gather(logliks[t], thresholds[t], marks, found)):
                 candidate, place = logliks[t, found[at]], min(at, n)
@@ -233,13 +243,14 @@ def add_adapted(
     gaussians: np.ndarray,
     logliks: np.ndarray,
     table: np.ndarray,
-    owners: np.ndarray,
+    groups: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add to sums[owners[m]] every model's log-likelihood of mixture m: the frame frames[m] under gaussians[m].
+    """Add to sums[groups[m]] every model's log-likelihood of the frame frames[m] under the Gaussians gaussians[m].
 
-    `logliks` holds the UBM's, and `table` (tiles, Gaussians, Q, TILE) what the models add to them. The pairs of frame
-    and Gaussian are taken in order of Gaussian, so that its coefficients come from memory once.
+    `logliks` holds the UBM's log-likelihoods, and `table` (tiles, Gaussians, Q, TILE) the coefficients of what each
+    model adds to them. The pairs of frame and Gaussian are first sorted by Gaussian, with a counting sort, so that each
+    Gaussian's coefficients are read from memory only once.
     """
     count, n = gaussians.shape
     edges = np.empty(table.shape[1] + 2, np.int64)
@@ -257,16 +268,16 @@ def add_adapted(
     values, mixed = simd.empty((count * n, TILE)), simd.empty((1, TILE))
     for tile in range(len(table)):
         for gaussian in range(table.shape[1]):
-            own = slice(edges[gaussian], edges[gaussian + 1])
-            _multiply(moment, rows[own], bases[own], table[tile, gaussian], values, places[own])
-        run = splat(0.0, TILE)
+            pairs = slice(edges[gaussian], edges[gaussian + 1])
+            _multiply(moment, rows[pairs], bases[pairs], table[tile, gaussian], values, places[pairs])
+        partial = splat(0.0, TILE)
         for m in range(count):
-            run += _log_sum(values, m * n * TILE, n, TILE)
-            if m % 8 == 7 or m == count - 1 or owners[m + 1] != owners[m]:  # short runs keep float32 exact enough
-                store(mixed, 0, run)
+            partial += _log_sum(values, m * n * TILE, n, TILE)
+            if m % 8 == 7 or m == count - 1 or groups[m + 1] != groups[m]:  # a longer float32 sum would drift
+                store(mixed, 0, partial)
                 for column in range(0, min(TILE, sums.shape[1] - tile * TILE), LANES):
-                    simd.add_to(sums[owners[m]], tile * TILE + column, load(mixed, column, LANES))
-                run = splat(0.0, TILE)
+                    simd.add_to(sums[groups[m]], tile * TILE + column, load(mixed, column, LANES))
+                partial = splat(0.0, TILE)
 
 
 @kernel
@@ -282,7 +293,7 @@ def add_occupied(
     """The E step of many mixtures, given how much each occupies each frame.
 
     `logliks` is (Gaussians, frames), `mixed` (mixtures, frames) and `occupancy` (frames, mixtures).
-    Gaussian g adds to sums[rows[g]], whose width is whole vectors.
+    Gaussian g adds to sums[rows[g]], and `sums` comes from `zero_sums`.
     """
     width = sums.shape[1]
     for t in range(len(occupancy)):

@@ -1,8 +1,8 @@
-"""Vectors of float32 for compiled loops. They add, subtract and multiply with each other and with numbers.
+"""SIMD vectors of float32 for compiled loops. They have +, -, * and /, with each other and with numbers.
 
-numba vectorises only long inner loops. Ours are short, and must keep their sums in registers, so they say which values
-go together; LLVM maps that to whatever the processor has. `at` counts elements from the start of a C-contiguous array,
-and nothing checks it.
+numba vectorises only long inner loops. Ours are short and must keep their sums in registers, so they use vectors
+explicitly, and LLVM turns those into the instructions that the processor has. A lane is one element of a vector.
+In every operation, `at` counts elements from the start of a C-contiguous array, and is not checked against its end.
 """
 
 import operator
@@ -18,10 +18,11 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from farvoice.native.compiled import helper, inlined, processor
 
 LANES = 16
-# The widest vector of which six fit in the registers, with room to spare.
+# The width of the vectors in matrix products, which keep six sums in registers. It is compiled into the kernels and
+# sets the shape of their tables, so code that was compiled with another value would read them wrongly.
 TILE = 64 if "+avx512f" in processor()[1] else 16
 Vector = Any  # exists only in compiled code
-_operation: Any = intrinsic(prefer_literal=True)  # called without its first parameter
+_operation: Any = intrinsic(prefer_literal=True)  # numba supplies the first parameter, `typer`
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()
 
 
@@ -52,8 +53,11 @@ def _address(builder: Any, data: Any, at: Any, kind: Any) -> Any:
 
 
 def _define(result: Any, emit: Callable[..., Any], *kinds: Any) -> Any:
-    """The signature and code of an operation. `emit` gets the builder, then the arguments: an array as the address of
-    its data, an integer in 64 bits, and a float as a vector if any other argument or the result is one."""
+    """The signature and the code generator of an operation, as numba's `intrinsic` wants them.
+
+    `emit` gets LLVM's builder and then the arguments. An array comes as the address of its data, an integer in 64 bits,
+    and a float as a vector that has it in every lane.
+    """
     if any(isinstance(kind, types.Array) and kind.layout != "C" for kind in kinds):
         raise TypeError("vectors need C-contiguous arrays")
     width = next((kind.width for kind in (result, *kinds) if isinstance(kind, _Vector)), 0)
@@ -78,7 +82,7 @@ def _arithmetic(function: Callable[..., Any], instruction: str) -> None:
         return lambda a, b: next((kind for kind in (a, b) if isinstance(kind, _Vector)), None)
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
-        return getattr(builder, instruction)(a, b, flags=["contract"])  # may fuse, but keeps the order as written
+        return getattr(builder, instruction)(a, b, flags=["contract"])  # allows fused multiply-add, no reordering
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _define(signature.return_type, emit, *signature.args)[1](context, builder, signature, values)
@@ -131,7 +135,7 @@ def _load_masked(typer: Any, array: Any, at: Any, count: Any) -> Any:
 
 @_operation
 def add_to(typer: Any, array: Any, at: Any, vector: Any) -> Any:
-    """In the array's own precision."""
+    """Add `vector` to the array at `at`. The array may be float32 or float64."""
 
     def emit(builder: Any, data: Any, at: Any, value: Any) -> None:
         if array.dtype == types.float64:
@@ -181,8 +185,8 @@ def choose(typer: Any, a: Any, b: Any, greater: Any, otherwise: Any) -> Any:
 
 
 @_operation
-def reaching(typer: Any, vector: Any, threshold: Any) -> Any:
-    """An integer with a bit for each lane that is at least `threshold`."""
+def at_least(typer: Any, vector: Any, threshold: Any) -> Any:
+    """A bit mask of the lanes that are at least `threshold`."""
 
     def emit(builder: Any, vector: Any, threshold: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered(">=", vector, threshold), ir.IntType(vector.type.count))
@@ -215,7 +219,7 @@ def _power_of_two(typer: Any, vector: Any) -> Any:
 
 @_operation
 def _split(typer: Any, vector: Any) -> Any:
-    """A positive normal number as m and e in m 2^e, with m between the roots of 1/2 and 2."""
+    """A positive normal number as m and e in m 2^e, with m between sqrt(1/2) and sqrt(2)."""
 
     def emit(builder: Any, value: Any) -> Any:
         whole = ir.VectorType(_INT, vector.width)
@@ -240,7 +244,7 @@ def maximum(a: Vector, b: Vector) -> Vector:
 
 @inlined
 def exp(x: Vector) -> Vector:
-    """For x <= 0, to float32's precision; it stops falling at exp(-60)."""
+    """For x <= 0, to float32's precision. Values below -60 count as -60."""
     x = maximum(x, -60.0)
     rounded = x * 1.442695041 + 12583039.0  # 1.5 x 2^23 leaves no bits for a fraction, and 127 is the exponent's bias
     f = x * 1.442695041 - (rounded - 12583039.0)
@@ -258,14 +262,14 @@ def log(x: Vector) -> Vector:
 
 
 @helper
-def whole(count: int, width: int) -> int:
+def round_up(count: int, width: int) -> int:
     """`count`, rounded up to whole vectors."""
     return (count + width - 1) // width * width
 
 
 @helper
 def empty(shape: tuple[int, ...]) -> np.ndarray:
-    """A float32 array that starts a cache line, and whose end may be overrun by a vector."""
+    """A float32 array that is aligned to a cache line. Spare memory follows it, so a vector may run past its end."""
     size = 1
     for length in shape:
         size *= length

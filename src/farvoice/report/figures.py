@@ -36,10 +36,12 @@ class Plot:
 
 
 def _lines(axes: Any, series: Series, plot: Plot) -> None:
-    """Each series is (2, points): x and y."""
-    for number, (label, (x, y)) in enumerate(series.items()):
+    """Each series is (2, points): x and y. A label has the same colour in every panel."""
+    labels = list(dict.fromkeys(label for panel in plot.panels.values() for label in panel))
+    for label, (x, y) in series.items():
+        number = labels.index(label)
         style = {"marker": "o" if plot.kind == "lines" else None, "linestyle": ("-", "--", ":")[number // 10 % 3]}
-        axes.plot(x, y, label=label, markersize=3, linewidth=1.2, **style)
+        axes.plot(x, y, label=label, color=f"C{number % 10}", markersize=3, linewidth=1.2, **style)
     axes.grid()
     if plot.kind == "lines":  # of errors
         top = max(1.0, axes.get_ylim()[1])
@@ -48,10 +50,10 @@ def _lines(axes: Any, series: Series, plot: Plot) -> None:
 
 def _bars(axes: Any, series: Series, plot: Plot) -> None:
     """Each series is (3, labels): the values, and the low and high ends of their intervals. NaN draws nothing."""
-    thickness, colours = 0.8 / len(series), ("#2b6cb0", "#ed9a3a", "#8fbce6", "#a8501a")
+    thickness = 0.8 / len(series)
     for number, (label, (values, low, high)) in enumerate(series.items()):
         places = np.arange(len(values)) - 0.4 + (number + 0.5) * thickness
-        axes.barh(places, values, thickness, label=label, color=colours[number])
+        axes.barh(places, values, thickness, label=label, color=f"C{number}", alpha=0.75)
         axes.hlines(places, low, high, "0.15", linewidth=0.8)
         for place, value, end in zip(places, values, np.fmax(values, high), strict=True):
             if not np.isnan(value):
@@ -125,10 +127,7 @@ def _bar_chart(plot: Plot) -> Any:
     from matplotlib.figure import Figure
 
     (series,) = plot.panels.values()
-    legend_rows = math.ceil(len(series) / 2)
-    figure: Any = Figure(
-        (4.6, 0.7 + 0.2 * legend_rows + len(plot.labels) * (0.08 + 0.125 * len(series))), layout="constrained"
-    )
+    figure: Any = Figure((4.6, 0.9 + len(plot.labels) * (0.08 + 0.125 * len(series))), layout="constrained")
     axes = figure.add_subplot(xlabel=plot.axes[0])
     _bars(axes, series, plot)
     figure.legend(loc="outside upper center", ncols=2, fontsize=8)
@@ -145,10 +144,10 @@ def draw(plot: Plot) -> Any:
         return _bar_chart(plot)
     columns = 2 if len(plot.panels) == 4 else min(3, len(plot.panels))
     rows = math.ceil(len(plot.panels) / columns)
-    width, height = _PANEL[0] * columns + 2.2, (_PANEL[1] + 0.5) * rows + 0.3
+    width, height = _PANEL[0] * columns + 2.4, (_PANEL[1] + 0.5) * rows + 0.3
     figure: Any = Figure((width, height))
     legend: dict[str, Any] = {}
-    figure.subplots_adjust(0.65 / width, 0.5 / height, 1 - 1.85 / width, 1 - 0.3 / height, 0.22, 0.32)
+    figure.subplots_adjust(0.65 / width, 0.5 / height, 1 - 2.05 / width, 1 - 0.3 / height, 0.22, 0.32)
     x_label, y_label = ("false accepts, %", "misses, %") if plot.kind == "det" else plot.axes
     for number, (title, series) in enumerate(plot.panels.items()):
         axes = figure.add_subplot(rows, columns, number + 1)
@@ -159,7 +158,7 @@ def draw(plot: Plot) -> Any:
         legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     if legend:
         figure.legend(
-            legend.values(), legend, loc="upper left", bbox_to_anchor=(1 - 1.82 / width, 1 - 0.2 / height), fontsize=8
+            legend.values(), legend, loc="upper left", bbox_to_anchor=(1 - 2.02 / width, 1 - 0.2 / height), fontsize=8
         )
     return figure
 

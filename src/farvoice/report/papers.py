@@ -1,4 +1,4 @@
-"""Each paper's own results, beside this run's. The corpora differ, so compare the pattern, not the level."""
+"""Each paper's published results, beside this run's. The corpora differ, so compare the pattern, not the level."""
 
 from collections import defaultdict
 

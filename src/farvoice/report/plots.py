@@ -5,7 +5,7 @@ import numpy as np
 from farvoice.acoustics.decay import decay_curve, measure_rt60
 from farvoice.acoustics.signals import Position
 from farvoice.report.figures import Plot
-from farvoice.report.results import AT_DEFAULT_THRESHOLDS, Results
+from farvoice.report.results import FALSE_ACCEPTS, MISSES, Results
 
 _MOST_BARS = 20  # systems in one picture
 
@@ -15,7 +15,7 @@ def comparison_plots(results: Results, test: str) -> list[Plot]:
     condition, systems, plots = results.main_condition(test), results.best_first(test), []
     for name, title, measures in (
         ("systems", "Telling voices apart", {"id_error": "identification error", "eer": "equal error rate"}),
-        ("thresholds", "At the default thresholds", AT_DEFAULT_THRESHOLDS),
+        ("thresholds", "Verifying at the default threshold", {MISSES: "misses", FALSE_ACCEPTS: "false accepts"}),
     ):
         shown = [system for system in systems if any(results.get(system, test, condition, m) for m in measures)]
         series = {}
@@ -42,7 +42,9 @@ def score_plots(results: Results, test: str) -> list[Plot]:
             curves[condition] = drawn
         if systems and systems[0] in cells and (counts := cells[systems[0]].histogram) is not None:
             histograms[condition] = {"impostors": counts[[0, 2]], "targets": counts[[0, 1]]}
-    plots = [Plot(f"{test}.det", f"DET curves: {test}", "det", curves)] if curves else []
+    plots = (
+        [Plot(f"{test}.det", f"DET curves (a system without errors has none): {test}", "det", curves)] if curves else []
+    )
     if histograms:
         plots.append(
             Plot(f"{test}.scores", f"Scores of {systems[0]}: {test}", "histogram", histograms, ("score", "density"))

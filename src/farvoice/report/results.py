@@ -26,7 +26,7 @@ TITLES = {
     "open_false_alarm": "Open set: strangers given a name, %",
 }
 MISSES, FALSE_ACCEPTS = f"preset_miss{FALSE_ACCEPT:g}", f"preset_fa{FALSE_ACCEPT:g}"  # of verify, by default
-AT_DEFAULT_THRESHOLDS = {
+_AT_DEFAULT_THRESHOLDS = {
     MISSES: "verify: misses",
     FALSE_ACCEPTS: "verify: false accepts",
     "open_unknown": "identify: enrolled called unknown",
@@ -147,7 +147,7 @@ class Results:
     def at_default_thresholds(self, test: str, intervals: bool = False) -> Table | None:
         """What users of each saved recogniser would meet in the main condition."""
         condition, systems = self.main_condition(test), self.best_first(test)
-        shown = [metric for metric in AT_DEFAULT_THRESHOLDS if self.ranking(test, condition, metric)]
+        shown = [metric for metric in _AT_DEFAULT_THRESHOLDS if self.ranking(test, condition, metric)]
         if not shown:
             return None
         rows = [[s, *(number(self.get(s, test, condition, m), m, intervals) for m in shown)] for s in systems]
@@ -155,7 +155,7 @@ class Results:
         return Table(
             f"{test}.thresholds",
             f"Errors at the default thresholds, %: {test}, {self.where(test)}",
-            ["system", *map(AT_DEFAULT_THRESHOLDS.__getitem__, shown)],
+            ["system", *map(_AT_DEFAULT_THRESHOLDS.__getitem__, shown)],
             [row for row in rows if any(row[1:])],
             note=without and f"These have no thresholds: {without}.",
         )

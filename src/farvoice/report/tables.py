@@ -22,7 +22,7 @@ _LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"} | {"[": "{[}", "]": "{]}"}
 
 
 def estimate_fields(estimate: Estimate) -> list[str]:
-    """Value, low, high and n. A value without an interval stands for its own bounds."""
+    """Value, low, high and n. A value without an interval is given as both bounds."""
     bounds = np.nan_to_num(estimate.interval, nan=estimate.value)
     return [*(f"{value + 0.0:.4f}" for value in (estimate.value, *bounds)), str(estimate.n)]
 

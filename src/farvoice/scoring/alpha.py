@@ -8,10 +8,14 @@ ALPHAS = np.linspace(0, 1, 11)
 
 
 def errors_by_alpha(first: np.ndarray, second: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """(2, ALPHAS) in percent for scores (tests, speakers): the error, and a smooth version that few errors can fit."""
-    is_own = np.arange(first.shape[1]) == truth[:, None]
+    """(2, ALPHAS) in percent, from two systems' scores (tests, speakers).
+
+    The first row is the identification error. The second counts near misses in part, so that it still favours one
+    weight when there are few errors.
+    """
+    is_target = np.arange(first.shape[1]) == truth[:, None]
     scores = (1 - ALPHAS[:, None, None]) * first + ALPHAS[:, None, None] * second
-    margins = scores[:, is_own] - np.where(is_own, -np.inf, scores).max(2).clip(min=-1e30)
+    margins = scores[:, is_target] - np.where(is_target, -np.inf, scores).max(2).clip(min=-1e30)
     softness = 0.15 * np.median(np.abs(margins), 1, keepdims=True) + 1e-12
     return 100 * np.array([(margins <= 0).mean(1), (0.5 - 0.5 * np.tanh(margins / softness / 2)).mean(1)])
 
@@ -22,7 +26,8 @@ class AlphaSweep:
     errors: dict[str, np.ndarray]  # for each area, from errors_by_alpha
 
     def best(self, default: float) -> dict[str, float]:
-        """For each area. Where the speech hardly tells one weight from another, the default stands."""
+        """Each area's best weight. Where all weights do about equally well, it is the default."""
         return {
-            area: float(ALPHAS[(own[1] + 0.1 * np.abs(ALPHAS - default)).argmin()]) for area, own in self.errors.items()
+            area: float(ALPHAS[(errors[1] + 0.1 * np.abs(ALPHAS - default)).argmin()])
+            for area, errors in self.errors.items()
         }

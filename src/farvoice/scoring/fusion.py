@@ -9,19 +9,21 @@ def fuse(base: np.ndarray, others: list[np.ndarray], tests: np.ndarray, weight: 
     """Scores (trials,) of the same trials; `tests` numbers each trial's test.
 
     For each test alone, another system's scores are brought to the base's mean and spread over the speakers that the
-    test meets. So the systems' own scales do not matter, and the result stays on the base's.
+    test is scored against. So the systems' scales do not matter, and the result is on the base system's scale.
     """
-    spoken = base > NO_SPEECH
+    has_speech = base > NO_SPEECH
 
     def moments(scores: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count = np.maximum(np.bincount(tests, valid), 1)
         mean = (np.bincount(tests, scores * valid) / count)[tests]
         return mean, np.sqrt(np.bincount(tests, (scores - mean) ** 2 * valid) / count)[tests]
 
-    (mean, spread), total = moments(base, spoken), base.copy()
+    (mean, spread), total = moments(base, has_speech), base.copy()
     for scores in others:
-        valid = spoken & (scores > NO_SPEECH)
-        own_mean, own_spread = moments(scores, valid)
-        valid &= own_spread > 0
-        total += weight * np.where(valid, mean + spread * (scores - own_mean) / np.where(valid, own_spread, 1), base)
-    return np.where(spoken, total / (1 + weight * len(others)), NO_SPEECH)
+        valid = has_speech & (scores > NO_SPEECH)
+        other_mean, other_spread = moments(scores, valid)
+        valid &= other_spread > 0
+        total += weight * np.where(
+            valid, mean + spread * (scores - other_mean) / np.where(valid, other_spread, 1), base
+        )
+    return np.where(has_speech, total / (1 + weight * len(others)), NO_SPEECH)

@@ -39,7 +39,7 @@ def mean_estimate(estimates: list[Estimate]) -> Estimate:
 
 
 class Bootstrap:
-    """Resamples of some speakers, as the number of times that each is drawn."""
+    """Resamples of the speakers, with replacement. Each is stored as the number of times that it draws each one."""
 
     def __init__(self, speakers: int, seed: int) -> None:
         self._clusters = min(speakers, _MAX_CLUSTERS)
@@ -94,7 +94,11 @@ def threshold_for(impostors: np.ndarray, false_accept: float) -> float:
 def verification(
     scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray, bootstrap: Bootstrap, p_target: float
 ) -> dict[str, Estimate]:
-    """EER in percent and minDCF. `speakers` numbers the speaker that each trial is resampled with."""
+    """EER in percent and minDCF. `speakers` numbers the speaker that each trial is resampled with.
+
+    For speed, resamples are measured on a coarse grid of thresholds, and then shifted by the error that this grid makes
+    on the whole set.
+    """
     targets, impostors = scores[is_target], scores[~is_target]
     grid = np.unique(np.quantile(targets, np.linspace(0, 1, _GRID) ** 2, method="nearest"))
     above = np.searchsorted(grid, scores)
@@ -114,7 +118,7 @@ def verification(
 
 
 def cllr(scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray, bootstrap: Bootstrap) -> Estimate:
-    """The cost of log-likelihood ratios, in bits. A trial without speech is taken to say nothing either way."""
+    """The cost of log-likelihood ratios, in bits. A trial without speech counts as a ratio of 0."""
     ratios = np.where(scores == NO_SPEECH, 0, scores)
     costs = np.logaddexp(0, np.where(is_target, -ratios, ratios)) / np.log(2)
     return mean_estimate([bootstrap.mean(costs[side], speakers[side]) for side in (is_target, ~is_target)])

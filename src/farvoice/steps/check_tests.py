@@ -18,15 +18,15 @@ def run(enroll: Path, *tests: Path, listed: TrialOptions, decisions: DecisionOpt
         for speaker in {utterance.speaker for utterance in utterances} - enrolled:
             if alike := folded.get(speaker.casefold()):
                 raise FarvoiceError(f"{test.name}: '{speaker}' differs from the enrolled '{alike}' only in case")
-        own = {group[0].id for group in decision_groups(utterances, decisions.group)}
-        if not own:
+        decision_ids = {group[0].id for group in decision_groups(utterances, decisions.group)}
+        if not decision_ids:
             raise FarvoiceError(
                 f"{test.name}: no speaker has the {decisions.group} utterances of a decision; lower --group"
             )
-        if trials and own.isdisjoint(trials) and len(tests) > 1:
+        if trials and decision_ids.isdisjoint(trials) and len(tests) > 1:
             raise FarvoiceError(f"{listed.trials}: names no utterance of the test set {test.name}")
-        known |= own
-    for test_id, own_trials in trials.items():
+        known |= decision_ids
+    for test_id, test_trials in trials.items():
         if test_id not in known:
             what = "a test utterance" if decisions.group == 1 else "the first utterance of a decision"
-            raise FarvoiceError(f"{listed.trials}:{own_trials[0][2]}: '{test_id}' is not {what}")
+            raise FarvoiceError(f"{listed.trials}:{test_trials[0][2]}: '{test_id}' is not {what}")

@@ -53,19 +53,24 @@ def fuse_job(tasks: list[tuple[Path, list[Path], Path]], weight: float) -> None:
 
 def run(runner: Runner, scores: Path, test: str, base: str, *others: Path, fusion: FusionOptions) -> None:
     named = [(scores / other).is_dir() and len(other.parts) == 1 for other in others]
-    sources = [(scores / other if own else other).absolute() / test for other, own in zip(others, named, strict=True)]
-    for source, ours in zip(sources, named, strict=True):
-        if not source.is_dir() or (ours and not any(map(runner.knows, source.iterdir()))):
+    sources = [
+        (scores / other if is_system else other).absolute() / test
+        for other, is_system in zip(others, named, strict=True)
+    ]
+    for source, is_system in zip(sources, named, strict=True):
+        if not source.is_dir() or (is_system and not any(map(runner.knows, source.iterdir()))):
             raise FarvoiceError(
                 f"{source}: no such scores from this run; give their experiment's --config before this one"
             )
     stale = []
-    for own in filter(runner.knows, sorted((scores / base / test).absolute().iterdir())):
-        files = [source / own.name / "scores" for source in sources]
+    for condition in filter(runner.knows, sorted((scores / base / test).absolute().iterdir())):
+        files = [source / condition.name / "scores" for source in sources]
         pairs = zip(files, named, strict=True)
-        current = (runner.knows(file.parent) if ours else file.exists() for file, ours in pairs)
-        if all(current) and (output := runner.claim(scores / _NAME / test / own.name, [own, *files], fusion)):
-            stale.append((output, (own, files, output.file())))
+        current = (runner.knows(file.parent) if is_system else file.exists() for file, is_system in pairs)
+        if all(current) and (
+            output := runner.claim(scores / _NAME / test / condition.name, [condition, *files], fusion)
+        ):
+            stale.append((output, (condition, files, output.file())))
     if stale:
         parts = runner.split(stale[-1][0], [task for _, task in stale])
         runner.map("fuse", fuse_job, parts, weight=fusion.fuse_weight)

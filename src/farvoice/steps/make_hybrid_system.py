@@ -1,7 +1,7 @@
 """Put paper 3's systems NAME-raw and NAME together: the background HMM in MODEL, and enrolment features as in DATA.
 
 --plain FILE       a background GMM, for a third system, NAME-gmm, that normalises by it in place of the HMM
---by-energy true   take the speech frames from the features' own VAD, not from the HMM
+--by-energy true   take the speech frames from the VAD stored with the features, not from the HMM
 """
 
 from pathlib import Path

@@ -59,7 +59,7 @@ def run(
         rooms |= {f"{family}/{name}": room for name, room in zip(names, drawn, strict=True)}
     positions = conditions.simulate_rooms(runner, output, rooms, rate, simulation.image_method)
     for family in known:
-        own = [Condition(name, [positions[f"{family}/{name}"]], room=name) for name in names]
-        conditions.write_conditions(output.file(family), own)
+        members = [Condition(name, [positions[f"{family}/{name}"]], room=name) for name in names]
+        conditions.write_conditions(output.file(family), members)
     conditions.write_index(output.file(), known)
     output.commit()

@@ -59,9 +59,9 @@ def run(runner: Runner, model: Path, data: Path, out: Path, *, audio: Path | Non
     parts = runner.split(output, utterances, costs(utterances))
     entries: Entries = {}
     speech = []
-    for own, found in runner.map("segment", segment_job, parts, hmm=hmm, destination=Destination.of(output)):
-        entries |= own
-        keys = list(own)
+    for job_entries, found in runner.map("segment", segment_job, parts, hmm=hmm, destination=Destination.of(output)):
+        entries |= job_entries
+        keys = list(job_entries)
         speech += [_stretch(whole[keys[index]], first, last, shift) for index, first, last in found.tolist()]
     write_data_dir(output.file(), (utterance.having(entries[utterance.id]) for utterance in utterances))
     if speech:

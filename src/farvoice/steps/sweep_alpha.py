@@ -23,7 +23,7 @@ def sweep_job(areas: list[tuple[str, list[Path]]]) -> dict[str, np.ndarray]:
         if len(gmm.is_target) == shape[0] * shape[1] and gmm.is_target.any():  # identification needs every pair
             is_target = gmm.is_target.reshape(shape)
             known = is_target.any(1)
-            first, second = (own.pairs.values.reshape(shape)[known] for own in (gmm, hmm))
+            first, second = (trials.pairs.values.reshape(shape)[known] for trials in (gmm, hmm))
             errors[area] = errors_by_alpha(first, second, is_target[known].argmax(1))
     return errors
 
@@ -37,6 +37,7 @@ def run(runner: Runner, areas: Path, scores: Path, test: str, out: Path) -> None
     if output := runner.claim(out, [path for _, directories in found for path in directories], test):
         results = runner.map("sweep", sweep_job, runner.split(output, found)) if found else []
         records.save(
-            output.file("alpha.npz"), AlphaSweep(test, {area: own for part in results for area, own in part.items()})
+            output.file("alpha.npz"),
+            AlphaSweep(test, {area: errors for part in results for area, errors in part.items()}),
         )
         output.commit()

@@ -60,14 +60,14 @@ class MultiRoom(System[Speech, tuple[np.ndarray, list[_Search]], tuple[int, list
         return [self.name]
 
     def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
-        models, heard = [], 0.0
+        models, frames = [], 0.0
         for ubm, utterances in zip(self.room_ubms or [self.ubm] * len(speech), speech, strict=True):
-            stats = ubm.accumulate(own.feats[own.voiced] for own in utterances)
+            stats = ubm.accumulate(utterance.feats[utterance.voiced] for utterance in utterances)
             models.append(adapted.difference(ubm, self.adaptation.apply(ubm, stats)))
-            heard += stats.frames
+            frames += stats.frames
         width = max(model.shape[1] for model in models)
         rooms = np.array([np.pad(model, ((0, 0), (0, width - model.shape[1]))) for model in models])
-        return Voice(speaker, {"rooms": rooms}) if heard else None
+        return Voice(speaker, {"rooms": rooms}) if frames else None
 
     def stack(self, voices: Sequence[Voice]) -> tuple[int, list[Table]]:
         """The number of speakers, and one table for each UBM."""
@@ -84,22 +84,24 @@ class MultiRoom(System[Speech, tuple[np.ndarray, list[_Search]], tuple[int, list
         selection = Selection.best(self.ubm, frames.x, self.scoring.top_n)
         searches = [_Search(np.ones(len(tests), bool), frames, selection)]
         if self.room_ubms:
-            fit = selection.adapted_means(self._room_table, frames.counts)
-            ranks, searches = np.argsort(np.argsort(-fit, axis=1, kind="stable"), axis=1), []
+            room_logliks = selection.adapted_means(self._room_table, frames.counts)
+            ranks, searches = np.argsort(np.argsort(-room_logliks, axis=1, kind="stable"), axis=1), []
             for ubm, chosen in zip(self.room_ubms, self.scoring.best_rooms > ranks.T, strict=True):
-                own = frames.take(chosen)
-                searches.append(_Search(chosen, own, Selection.best(ubm, own.x, self.scoring.top_n)))
+                chosen_frames = frames.take(chosen)
+                searches.append(
+                    _Search(chosen, chosen_frames, Selection.best(ubm, chosen_frames.x, self.scoring.top_n))
+                )
         background = np.full(len(tests), -np.inf)
         for search in searches:
             if search.tests.any():
-                own_fit = search.frames.means(search.selection.ubm_logliks())
-                background[search.tests] = np.maximum(background[search.tests], own_fit)
+                ubm_loglik = search.frames.means(search.selection.ubm_logliks())
+                background[search.tests] = np.maximum(background[search.tests], ubm_loglik)
         return frames.counts, (background, searches)
 
     def compare(
         self, analysis: tuple[np.ndarray, list[_Search]], speakers: tuple[int, list[Table]]
     ) -> list[np.ndarray]:
-        """Equation 1, the best likelihood over rooms, less the best UBM's so that it also serves verification."""
+        """Equation 1: the best log-likelihood over rooms. Subtracting the best UBM's lets it serve verification too."""
         (background, searches), (count, tables) = analysis, speakers
         best = np.full((len(background), count), -np.inf)
         for search, table in zip(searches, tables, strict=True):

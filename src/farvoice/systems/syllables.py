@@ -87,7 +87,7 @@ class SyllableModels:
     def _first_order(self, x: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
         """(Gaussians, 1 + dim)"""
         gmm = self.hmm.gmm
-        sums, states = gmm.no_sums(1 + gmm.dim), np.flatnonzero(occupancy.sum(0) > 1e-4)
+        sums, states = gmm.zero_sums(1 + gmm.dim), np.flatnonzero(occupancy.sum(0) > 1e-4)
         if len(states):
             gmm.evaluate(x, states).add_to(sums, np.ascontiguousarray(occupancy[:, states]))
         return sums[: len(gmm), : 1 + gmm.dim]

@@ -49,8 +49,10 @@ class HmmTrainer:
         for _ in range(passes):
             number = len(self._history)
             stats, self._failed = hmm.accumulate([])[0], []
-            for own, failed in self._runner.map(f"acc.{number}", baum_welch_job, self._parts, hmm=hmm, view=self._view):
-                stats, self._failed = stats + own, self._failed + failed
+            for job_stats, failed in self._runner.map(
+                f"acc.{number}", baum_welch_job, self._parts, hmm=hmm, view=self._view
+            ):
+                stats, self._failed = stats + job_stats, self._failed + failed
             if not stats.emissions.frames:
                 raise FarvoiceError(
                     f"{self._parts.output.path}: every utterance is too short for its text; use fewer states"

@@ -42,7 +42,7 @@ def total(items: Iterable[Additive]) -> Additive:
 
 
 def _frames(utterances: list[Utterance], view: View, stride: int = 1) -> Iterator[np.ndarray]:
-    """The frames of one utterance in `stride`. Ids decide which, so that the split into jobs does not."""
+    """The frames of one utterance in `stride`. They are chosen by id, so the split into jobs has no effect."""
     chosen = (u for u in utterances if zlib.crc32((u.id + u.tables.get("utt2room", "")).encode()) % stride == 0)
     return filter(len, map(view, map(SpeechReader(), chosen)))
 
