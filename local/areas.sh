@@ -1,56 +1,67 @@
 # shellcheck shell=bash disable=SC2154
 # Paper 1: position-dependent CMN, with speaker GMMs and syllable HMMs. Stream 0 is MFCC and stream 1 mel-LPC.
 # Beyond it: the area estimated by the array, beamforming towards it, and the HMMs on MFCC.
+#
+#   ./run.sh --config conf/areas.conf --background DIR --lexicon FILE --enroll DIR --test DIR
 
-methods=(none cmn picmn pdcmn)
 has_array() { [ -f "$exp/means/array.npz" ]; }
-
-prepare_data() {
-  copy_data
-  step check_text "$data/$train"
-  step hold_out "$data/enroll" "$data/alpha"
-}
-
-array_features() { step make_array_features -- "$exp/means" "$data/test/$1" "$feats/test/$1" "$feats/array/$1"; }
-
-estimate_means() {
-  step estimate_area_means --array "$beyond_paper" \
-    "$exp/conditions" "$data/$train" "$feats/$train" "$data/enroll" "$data/$calibration_set" "$exp/means"
-  if has_array; then for_each_test array_features; fi
-}
-
-train_background() {
-  step train_ubm --stream 0 "$exp/ubm" "$feats/$train"
-  step train_syllable_hmms --stream 1 "$feats/$train" "$exp/hmm"
-  step train_syllable_hmms --stream 1 --cmn "$exp/means" "$feats/$train" "$exp/hmm-cmn"
-  if $beyond_paper; then step train_syllable_hmms --stream 0 "$feats/$train" "$exp/hmm-mfcc"; fi
-}
 
 # make_system DIR METHOD HMMS [OPTION...]
 make_system() {
   step make_areas_system "${@:4}" "$2" "$exp/means" "$exp/ubm/final.dubm" "$exp/$3" "$feats/enroll" "$exp/$1/system"
 }
 
-# Table 3: enrol on part of the enrolment speech, and play the rest from each area.
-fit_alphas() {
-  features alpha/kept alpha/kept
-  features alpha/held alpha/held --conditions "$exp/conditions" --only mean
-  make_system alpha pdcmn hmm
-  step enroll "$exp/alpha/system" "$feats/alpha/kept" "$exp/alpha/speakers"
-  step score --trials "" "$exp/alpha/speakers" "$feats/alpha/held" held "$exp/alpha/scores"
-  step sweep_alpha "$exp/conditions" "$exp/alpha/scores" held "$exp/alpha/fit"
-}
+if stage 0 "data" "$data_cmd"; then
+  copy_data
+  step check_text "$data/$train"
+  step hold_out "$data/enroll" "$data/alpha"
+fi
 
-enroll_speakers() {
-  local method alphas=()
-  if [ -f "$data/alpha/held/utt2spk" ] && (($(wc -l <"$exp/conditions/conditions") > 1 + ${#snr[@]})); then
-    fit_alphas
-    alphas=(--alphas "$exp/alpha/fit/alpha.npz")
+if stage 1 "rooms" "$rooms_cmd"; then
+  make_test_conditions "$exp/conditions"
+fi
+
+if stage 2 "features" "$features_cmd"; then
+  plain_features
+fi
+
+if stage 3 "area means" "$means_cmd"; then
+  # What each area does to the cepstral mean, from calibration speech. No test speech is used.
+  if [ -n "$calibration" ]; then calibration_set=calibration; else calibration_set=enroll; fi
+  step estimate_area_means --array "$beyond_paper" \
+    "$exp/conditions" "$data/$train" "$feats/$train" "$data/enroll" "$data/$calibration_set" "$exp/means"
+  if has_array; then
+    for name in ${test_names[@]+"${test_names[@]}"}; do
+      step make_array_features -- "$exp/means" "$data/test/$name" "$feats/test/$name" "$feats/array/$name"
+    done
   fi
+fi
+
+if stage 4 "background models" "$background_cmd"; then
+  step train_ubm --stream 0 "$exp/ubm" "$feats/$train"
+  step train_syllable_hmms --stream 1 "$feats/$train" "$exp/hmm"
+  step train_syllable_hmms --stream 1 --cmn "$exp/means" "$feats/$train" "$exp/hmm-cmn"
+  if $beyond_paper; then step train_syllable_hmms --stream 0 "$feats/$train" "$exp/hmm-mfcc"; fi
+fi
+
+if stage 5 "speaker models" "$speakers_cmd"; then
+  # Table 3, each area's weight between GMM and HMM: enrol on part of the enrolment speech, and play the rest from there.
+  alphas=
+  if [ -f "$data/alpha/held/utt2spk" ] && (($(wc -l <"$exp/conditions/conditions") > 1 + ${#snr[@]})); then
+    features alpha/kept alpha/kept
+    features alpha/held alpha/held --conditions "$exp/conditions" --only mean
+    make_system alpha pdcmn hmm
+    step enroll "$exp/alpha/system" "$feats/alpha/kept" "$exp/alpha/speakers"
+    step score --trials "" "$exp/alpha/speakers" "$feats/alpha/held" held "$exp/alpha/scores"
+    step sweep_alpha "$exp/conditions" "$exp/alpha/scores" held "$exp/alpha/fit"
+    alphas=$exp/alpha/fit/alpha.npz
+  fi
+
+  methods=(none cmn picmn pdcmn) array_methods=()
   make_system none none hmm
   make_system cmn cmn hmm-cmn
   make_system picmn picmn hmm
-  make_system pdcmn pdcmn hmm ${alphas[@]+"${alphas[@]}"}
+  make_system pdcmn pdcmn hmm ${alphas:+--alphas "$alphas"}
   if $beyond_paper; then
     make_system mfcc pdcmn hmm-mfcc --stream 0
     methods+=(mfcc)
@@ -58,19 +69,23 @@ enroll_speakers() {
   if has_array; then
     make_system located located hmm
     make_system array array hmm-mfcc --stream 0
-    methods+=(located array)
+    array_methods=(located array)
   fi
-  for method in "${methods[@]}"; do enroll_system "$exp/$method" "$feats/enroll"; done
-}
+  for method in "${methods[@]}" ${array_methods[@]+"${array_methods[@]}"}; do
+    enroll_system "$exp/$method" "$feats/enroll"
+  done
+fi
 
-score_test() {
-  local method
-  for method in "${methods[@]}"; do score_system "$1" "$exp/$method"; done
-  if $beyond_paper; then score_system "$1" "$exp/mfcc"; fi
-  if has_array; then
-    for method in located array; do test_feats=$feats/array/$1/$method score_system "$1" "$exp/$method"; done
-  fi
-  step sweep_alpha -- "$exp/conditions" "$work/exp/scores" "$1" "$exp/alpha-curve/$1"
-}
+if stage 6 "scores" "$scores_cmd"; then
+  for name in ${test_names[@]+"${test_names[@]}"}; do
+    for method in "${methods[@]}"; do score_system "$name" "$exp/$method"; done
+    for method in ${array_methods[@]+"${array_methods[@]}"}; do
+      test_feats=$feats/array/$name/$method score_system "$name" "$exp/$method"
+    done
+    step sweep_alpha -- "$exp/conditions" "$scores" "$name" "$exp/alpha-curve/$name"
+  done
+fi
 
-score_tests() { for_each_test score_test; }
+if $makes_report && stage 7 "report" "$report_cmd"; then
+  step make_report "$work"
+fi

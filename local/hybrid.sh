@@ -1,58 +1,70 @@
 # shellcheck shell=bash disable=SC2154
 # Paper 3: a background HMM of one general character finds the speech and normalises the speakers' GMM scores.
 # Beside it: NAME-gmm normalises by a plain GMM of as many Gaussians, and hybrid-energy segments by energy.
+#
+#   ./run.sh --config conf/hybrid.conf --background DIR --enroll DIR --test DIR
 
-# The study's variants of each size and topology form a chain, each grown from the one before.
-# for_each_variant FUNCTION calls FUNCTION STATES TOPOLOGY GAUSSIANS.
-for_each_variant() {
-  local states form gaussians
-  for states in ${study_states[@]+"${study_states[@]}"}; do
-    for form in "${study_topologies[@]}"; do
-      for ((gaussians = 1; gaussians <= study_gauss; gaussians++)); do "$1" "$states" "$form" "$gaussians"; done
-    done
-  done
-}
-
-grow_hmm() {
-  local init=()
-  if (($3 > 1)); then init=(--init "$exp/hmm/$1-$2-$(($3 - 1))"); fi
-  step train_background_hmm --hmm-states "$1" --topology "$2" --hmm-gauss "$3" ${init[@]+"${init[@]}"} \
-    "$feats/$train" "$exp/hmm/$1-$2-$3"
-}
-
+# An HMM is named STATES-TOPOLOGY-GAUSSIANS. $variants are those of the paper's study, if --study-states asks for it.
 hmm=$exp/hmm/$hmm_states-$topology-$hmm_gauss
+variants=()
+for states in ${study_states[@]+"${study_states[@]}"}; do
+  for form in "${study_topologies[@]}"; do
+    for ((size = 1; size <= study_gauss; size++)); do variants+=("$states-$form-$size"); done
+  done
+done
 
-train_background() {
-  local size
-  for ((size = 1; size <= hmm_gauss; size++)); do grow_hmm "$hmm_states" "$topology" "$size"; done
+# grow_hmm STATES-TOPOLOGY-GAUSSIANS: starts from the HMM that has one Gaussian fewer in each state.
+grow_hmm() {
+  local shape=${1%-*} size=${1##*-} smaller=
+  if ((size > 1)); then smaller=$exp/hmm/$shape-$((size - 1)); fi
+  step train_background_hmm --hmm-states "${shape%%-*}" --topology "${shape#*-}" --hmm-gauss "$size" \
+    ${smaller:+--init "$smaller"} "$feats/$train" "$exp/hmm/$1"
+}
+
+if stage 0 "data" "$data_cmd"; then
+  copy_data
+fi
+
+if stage 1 "rooms" "$rooms_cmd"; then
+  make_test_conditions "$exp/conditions"
+fi
+
+if stage 2 "features" "$features_cmd"; then
+  plain_features
+fi
+
+if stage 4 "background models" "$background_cmd"; then
+  for ((size = 1; size <= hmm_gauss; size++)); do grow_hmm "$hmm_states-$topology-$size"; done
   step segment "$hmm" "$feats/$train" "$data/segmented/$train" --audio "$data/$train"
   step train_ubm --num-gauss $((hmm_states * hmm_gauss)) "$exp/plain" "$data/segmented/$train"
   step train_ubm --num-gauss $((hmm_states * hmm_gauss)) "$exp/plain-energy" "$feats/$train"
-  for_each_variant grow_hmm
-}
+  for variant in ${variants[@]+"${variants[@]}"}; do grow_hmm "$variant"; done
+fi
 
-enroll_variant() {
-  step make_hybrid_system "study-$1-$2-$3" "$exp/hmm/$1-$2-$3" "$feats/enroll" "$exp/study/$1-$2-$3/system"
-  step enroll "$exp/study/$1-$2-$3/system" "$feats/enroll" "$exp/study/$1-$2-$3/speakers"
-}
-
-enroll_speakers() {
+if stage 5 "speaker models" "$speakers_cmd"; then
   step segment "$hmm" "$feats/enroll" "$data/segmented/enroll" --audio "$data/enroll"
   step make_hybrid_system hybrid "$hmm" "$feats/enroll" "$exp/hybrid/system" --plain "$exp/plain/final.dubm"
   step make_hybrid_system hybrid-energy "$hmm" "$feats/enroll" "$exp/hybrid-energy/system" \
     --plain "$exp/plain-energy/final.dubm" --by-energy true
   enroll_system "$exp/hybrid" "$feats/enroll"
   enroll_system "$exp/hybrid-energy" "$feats/enroll"
-  for_each_variant enroll_variant
-}
+  for variant in ${variants[@]+"${variants[@]}"}; do
+    step make_hybrid_system "study-$variant" "$exp/hmm/$variant" "$feats/enroll" "$exp/study/$variant/system"
+    step enroll "$exp/study/$variant/system" "$feats/enroll" "$exp/study/$variant/speakers"
+  done
+fi
 
-segment_test() { step segment "$hmm" "$feats/test/$1/asis" "$data/segmented/test/$1" --audio "$data/test/$1"; }
-score_study() { step score --room asis -- "$2" "$feats/test/$1" "$1" "$work/exp/scores"; }
-score_variant() { for_each_test score_study "$exp/study/$1-$2-$3/speakers"; }
+if stage 6 "scores" "$scores_cmd"; then
+  for name in ${test_names[@]+"${test_names[@]}"}; do
+    step segment "$hmm" "$feats/test/$name/asis" "$data/segmented/test/$name" --audio "$data/test/$name"
+    score_system "$name" "$exp/hybrid"
+    score_system "$name" "$exp/hybrid-energy"
+    for variant in ${variants[@]+"${variants[@]}"}; do
+      step score --room asis -- "$exp/study/$variant/speakers" "$feats/test/$name" "$name" "$scores"
+    done
+  done
+fi
 
-score_tests() {
-  for_each_test segment_test
-  for_each_test score_system "$exp/hybrid"
-  for_each_test score_system "$exp/hybrid-energy"
-  for_each_variant score_variant
-}
+if $makes_report && stage 7 "report" "$report_cmd"; then
+  step make_report "$work"
+fi

@@ -1,54 +1,57 @@
 # shellcheck shell=bash disable=SC2154
 # Paper 2: GMM-UBM, with speakers enrolled through simulated rooms that resemble the test room.
-# Each test room has its own family of training rooms. The family `asis` is generic, for speech as given.
+# Each test room has a family of training rooms. The family `asis` is generic, for speech as given.
+#
+#   ./run.sh --config conf/rooms.conf --enroll DIR --test DIR --test-rooms rooms.tsv
 
-for_each_family() {
-  local family
-  while IFS= read -r -u 8 family; do "$1" "$family" "$exp/family/$family"; done 8<"$exp/training-rooms/conditions"
-}
+if stage 0 "data" "$data_cmd"; then
+  copy_data
+fi
 
-make_rooms() {
-  make_test_conditions
+if stage 1 "rooms" "$rooms_cmd"; then
+  make_test_conditions "$exp/conditions"
   step make_training_rooms "$exp/training-rooms"
-}
+  families=()
+  while IFS= read -r family; do families+=("$family"); done <"$exp/training-rooms/conditions"
+fi
 
-make_features() {
+if stage 2 "features" "$features_cmd"; then
   plain_features
   features enroll enroll-rooms --conditions "$exp/training-rooms"
-  if [ "$train" = background ]; then features background background-rooms --conditions "$exp/training-rooms"; fi
-}
+  if $has_background; then features background background-rooms --conditions "$exp/training-rooms"; fi
+fi
 
-family_ubms() {
-  step train_ubm "$2/ubm" "$feats/$train-rooms/$1"
-  step adapt_room_ubms "$2/ubm/final.dubm" "$feats/$train-rooms/$1" "$2/room-ubms"
-}
-
-train_background() {
+if stage 4 "background models" "$background_cmd"; then
+  # The baseline's UBM hears close speech. Each family has one of all its rooms, which is then adapted to each room.
   if [ -z "$ubm" ]; then step train_ubm "$exp/ubm" "$feats/$train"; fi
-  for_each_family family_ubms
-}
+  for family in "${families[@]}"; do
+    dir=$exp/family/$family
+    step train_ubm "$dir/ubm" "$feats/$train-rooms/$family"
+    step adapt_room_ubms "$dir/ubm/final.dubm" "$feats/$train-rooms/$family" "$dir/room-ubms"
+  done
+fi
 
-family_speakers() {
-  local rooms=$feats/enroll-rooms/$1 suffix=@$1
-  if [ "$1" = asis ]; then suffix=; fi
-  step make_ubm_system multi-room "$2/ubm/final.dubm" "$rooms" "$2/multi-room/system"
-  step make_ubm_system room-ubm "$2/ubm/final.dubm" "$rooms" "$2/room-ubm/system" --room-ubms "$2/room-ubms"
-  enroll_system "$2/multi-room" "$rooms" "$suffix"
-  enroll_system "$2/room-ubm" "$rooms" "$suffix"
-}
-
-enroll_speakers() {
+if stage 5 "speaker models" "$speakers_cmd"; then
   step make_ubm_system baseline "${ubm:-$exp/ubm/final.dubm}" "$feats/enroll" "$exp/baseline/system"
   enroll_system "$exp/baseline" "$feats/enroll"
-  for_each_family family_speakers
-}
+  for family in "${families[@]}"; do
+    dir=$exp/family/$family rooms=$feats/enroll-rooms/$family suffix=@$family
+    if [ "$family" = asis ]; then suffix=; fi
+    step make_ubm_system multi-room "$dir/ubm/final.dubm" "$rooms" "$dir/multi-room/system"
+    step make_ubm_system room-ubm "$dir/ubm/final.dubm" "$rooms" "$dir/room-ubm/system" --room-ubms "$dir/room-ubms"
+    enroll_system "$dir/multi-room" "$rooms" "$suffix"
+    enroll_system "$dir/room-ubm" "$rooms" "$suffix"
+  done
+fi
 
-family_scores() {
-  for_each_test score_system "$2/multi-room" --room="$1"
-  for_each_test score_system "$2/room-ubm" --room="$1"
-}
-
-score_tests() {
+if stage 6 "scores" "$scores_cmd"; then
   for_each_test score_system "$exp/baseline"
-  for_each_family family_scores
-}
+  for family in "${families[@]}"; do
+    for_each_test score_system "$exp/family/$family/multi-room" --room="$family"
+    for_each_test score_system "$exp/family/$family/room-ubm" --room="$family"
+  done
+fi
+
+if $makes_report && stage 7 "report" "$report_cmd"; then
+  step make_report "$work"
+fi

@@ -127,12 +127,16 @@ class Catalogue:
 
     def describe(self, parser: argparse.ArgumentParser) -> None:
         for group in self.groups:
-            section = parser.add_argument_group((group.__doc__ or "").split("\n")[0].rstrip("."))
-            for field in dataclasses.fields(group):
-                default, choices = show(field.default), field.metadata["choices"]
-                words = field.metadata["help"] + (f" (default: {default})" if default else "")
-                shape = "|".join(choices or ()) or _PLACEHOLDERS.get(field.type, "VALUE")
-                section.add_argument(flag(field.name), metavar=shape, help=words.replace("%", "%%"))
+            heading = (group.__doc__ or "").split("\n")[0].rstrip(".")
+            self.describe_some(parser, heading, [field.name for field in dataclasses.fields(group)])
+
+    def describe_some(self, parser: argparse.ArgumentParser, heading: str, names: Iterable[str]) -> None:
+        section = parser.add_argument_group(heading)
+        for field in map(self.fields.__getitem__, names):
+            default, choices = show(field.default), field.metadata["choices"]
+            words = field.metadata["help"] + (f" (default: {default})" if default else "")
+            shape = "|".join(choices or ()) or _PLACEHOLDERS.get(field.type, "VALUE")
+            section.add_argument(flag(field.name), metavar=shape, help=words.replace("%", "%%"))
 
     def split(self, arguments: Sequence[str], others: Iterable[str] = ()) -> tuple[dict[str, Any], list[str]]:
         """Take our `--name value` pairs from a command line; leave positional arguments and the flags in `others`."""

@@ -30,8 +30,9 @@ def _plain_name(directory: Path) -> Iterator[Path]:
         link.unlink()
 
 
-def _call(words: list[str], tick: Callable[[], None]) -> bool:
-    process = subprocess.Popen(words, stdin=subprocess.DEVNULL, process_group=0)
+def call(words: list[str], tick: Callable[[], None] = lambda: None, environment: dict[str, str] | None = None) -> int:
+    """A command's exit status. If we are interrupted, so is the command, with all that it has started."""
+    process = subprocess.Popen(words, stdin=subprocess.DEVNULL, process_group=0, env=environment, close_fds=False)
     try:
         while process.poll() is None:
             time.sleep(0.02)
@@ -39,7 +40,7 @@ def _call(words: list[str], tick: Callable[[], None]) -> bool:
     finally:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGINT)
-    return not process.returncode
+    return process.returncode
 
 
 def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable[[], None]) -> None:
@@ -50,7 +51,7 @@ def run(batch: Batch, jobs: list[int], command: Command, nj: int, tick: Callable
     with _plain_name(directory) as plain, naming(f"--cmd {command.words[0]}"):
         log, script = (plain / path.relative_to(directory) for path in (batch.log("JOB"), write_script(batch)))
         try:
-            if _call([*command.words, f"JOB={jobs[0]}:{jobs[-1]}", str(log), "bash", str(script), "JOB"], tick):
+            if not call([*command.words, f"JOB={jobs[0]}:{jobs[-1]}", str(log), "bash", str(script), "JOB"], tick):
                 batch.await_results(jobs)
         finally:
             for path, text in logs.items():  # the runner has overwritten them

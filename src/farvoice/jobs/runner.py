@@ -21,6 +21,9 @@ from farvoice.jobs.task import ERROR, Batch, hold
 from farvoice.options import Options, option
 
 Result = TypeVar("Result")
+Mode = Literal[
+    "resume", "redo", "check"
+]  # make what is out of date; make everything; make nothing, and refuse if stale
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def _digest(files: Sequence[Path]) -> str:
 @dataclass
 class Runner:
     options: JobOptions
-    mode: Literal["resume", "redo", "check"] = "resume"
+    mode: Mode = "resume"
     stage: int | None = None
     claimed: dict[Path, None] = field(default_factory=dict)  # every output asked for, whether or not it had to be made
 

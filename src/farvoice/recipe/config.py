@@ -15,7 +15,7 @@ LAST_STAGE = 7
 
 @dataclass(frozen=True)
 class RunOptions(Options):
-    """The run. Speech is a Kaldi data directory, a folder with one for each speaker, or a CSV of speaker and path."""
+    """The run."""
 
     config: tuple[Path, ...] = option((), "a preset such as conf/rooms.conf; repeat to run several into one report")
     enroll: Path | None = option(None, "speech of the people to recognise; without it, the toy corpus runs")
@@ -24,42 +24,72 @@ class RunOptions(Options):
     work: Path = option(Path(), "holds data/ and exp/")
     stage: int = option(-1, "redo this stage and all later ones; -1 resumes", -1, LAST_STAGE)
     stop_stage: int = option(LAST_STAGE, "stop after this stage", 0, LAST_STAGE)
-    experiment: str = option("robust", "which local/NAME.sh wires the stages; presets set it")
+    experiment: str = option("robust", "robust, or the name of a script in local/; presets set it")
 
 
 @dataclass(frozen=True)
-class WiringOptions(Options):
-    """Choices that the scripts in local/ act on.
+class ConditionOptions(Options):
+    """Test conditions."""
 
-    Help that starts with an experiment's name and a colon ties the option to that experiment.
-    """
-
-    site: Path | None = option(
-        None, "robust: unlabelled speech of other people in the room; played through --test-rooms, if any"
-    )
-    site_seconds: float = option(300.0, "robust: how much of --site is used", 10, 7200)
-    fuse: tuple[Path, ...] = option(
-        (), "robust: a system's name, or a directory of scores, to join it as `fusion`; may repeat"
-    )
-    embeddings: Path | None = option(
-        None, "robust: another toolkit's enroll/xvector.scp and TEST/[CONDITION/]xvector.scp, to join too"
-    )
     test_conditions: str = option(
         "rooms", "play tests through --test-rooms, or from each area", choices=("rooms", "areas")
     )
-    beyond_paper: bool = option(True, "areas: also the located and array systems, and the HMMs on MFCC")
-    ubm: Path | None = option(
-        None, "rooms: a Kaldi diagonal GMM to use as the baseline's UBM, in place of training one"
+
+
+@dataclass(frozen=True)
+class EmbeddingWiring(Options):
+    """The default experiment."""
+
+    site: Path | None = option(
+        None, "unlabelled speech of other people in the room; played through --test-rooms, if any"
     )
-    study_states: tuple[int, ...] = option((), "hybrid: repeat paper 3's study with these numbers of states", 1, 200)
-    study_topologies: tuple[str, ...] = option(("R1", "R2", "R3", "R2L1", "ergodic"), "hybrid: the study's topologies")
-    study_gauss: int = option(8, "hybrid: the study goes from 1 to this many Gaussians a state", 1, 64)
+    site_seconds: float = option(300.0, "how much of --site is used", 10, 7200)
+    fuse: tuple[Path, ...] = option(
+        (), "a system's name, or a directory of scores, to join this system as `fusion`; may repeat"
+    )
+    embeddings: Path | None = option(
+        None, "another toolkit's enroll/xvector.scp and TEST/[CONDITION/]xvector.scp, to join too"
+    )
+
+
+@dataclass(frozen=True)
+class AreasWiring(Options):
+    """The areas experiment."""
+
+    beyond_paper: bool = option(True, "also the located and array systems, and the HMMs on MFCC")
+
+
+@dataclass(frozen=True)
+class RoomsWiring(Options):
+    """The rooms experiment."""
+
+    ubm: Path | None = option(None, "a Kaldi diagonal GMM to use as the baseline's UBM, in place of training one")
+
+
+@dataclass(frozen=True)
+class HybridWiring(Options):
+    """The hybrid experiment."""
+
+    study_states: tuple[int, ...] = option((), "repeat paper 3's study with these numbers of states", 1, 200)
+    study_topologies: tuple[str, ...] = option(("R1", "R2", "R3", "R2L1", "ergodic"), "the study's topologies")
+    study_gauss: int = option(8, "the study goes from 1 to this many Gaussians a state", 1, 64)
+
+
+# The experiments that come with the recipe, and the options that only their scripts read.
+WIRING: dict[str, type[Options]] = {
+    "robust": EmbeddingWiring,
+    "neural": EmbeddingWiring,
+    "rooms": RoomsWiring,
+    "hybrid": HybridWiring,
+    "areas": AreasWiring,
+}
+SCRIPT_GROUPS = (RunOptions, ConditionOptions, *WIRING.values())
 
 
 @functools.cache
 def catalogue() -> Catalogue:
-    """Every option of every step."""
-    return Catalogue([RunOptions, *(group for name in step_names() for group in Step(name).groups), WiringOptions])
+    """Every option of the scripts and of every step."""
+    return Catalogue([*SCRIPT_GROUPS, *(group for name in step_names() for group in Step(name).groups)])
 
 
 def find(path: Path, beside: Path = Path()) -> Path:
@@ -85,8 +115,7 @@ def read_config(path: Path) -> dict[str, Any]:
 def with_preset(values: dict[str, Any]) -> dict[str, Any]:
     """`values` over the preset of their experiment."""
     name = values.get("experiment", RunOptions.experiment)
-    wiring = recipe_directory() / "local" / f"{name}.sh"
-    if not wiring.is_file() or "score_tests()" not in wiring.read_text("utf-8"):
-        raise FarvoiceError(f"--experiment {name}: there is no local/{name}.sh that wires an experiment")
+    if name not in WIRING and (name in step_names() or not (recipe_directory() / "local" / f"{name}.sh").is_file()):
+        raise FarvoiceError(f"--experiment {name}: there is no local/{name}.sh with the stages of an experiment")
     preset = recipe_directory() / "conf" / f"{name}.conf"
     return (read_config(preset) if preset.is_file() else {}) | values

@@ -11,7 +11,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.options import Parser
 
 _FILES = ("run.sh", "path.sh", "cmd.sh", "conf", "local", "steps", "utils")
-_OWN_PYTHON = '"$FARVOICE_RECIPE/.venv/bin/python"'
+_CHECKOUT_PYTHON = '"$FARVOICE_RECIPE/.venv/bin/python"'
 
 
 def packaged_recipe() -> Path:
@@ -36,5 +36,5 @@ def init_command(arguments: list[str]) -> None:
     for name in _FILES:
         (shutil.copytree if (recipe / name).is_dir() else shutil.copy)(recipe / name, target / name)
     environment = (target / "path.sh").read_text("utf-8")
-    (target / "path.sh").write_text(environment.replace(_OWN_PYTHON, shlex.quote(sys.executable)), "utf-8")
+    (target / "path.sh").write_text(environment.replace(_CHECKOUT_PYTHON, shlex.quote(sys.executable)), "utf-8")
     print(f"Wrote the recipe. Run it with {target / 'run.sh'}")

@@ -1,199 +1,141 @@
 """`farvoice run`: parse the options, lock the work directory, start run.sh, and run the steps that it asks for.
 
 run.sh keeps the order and the wiring. Its steps run here, in one process with one pool of workers, because starting
-Python and loading compiled code for each step would cost more than most steps do. utils/session.sh is the other end.
+Python and loading compiled code for each step would cost more than most steps do.
+
+Each experiment has a copy of run.sh to itself, and only one runs at a time. They take turns stage by stage, so that
+bad input to the last experiment is found before the first one trains anything.
 """
 
+import contextlib
+import heapq
 import os
-import shlex
-import subprocess
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
 
 from farvoice.errors import FarvoiceError, naming
 from farvoice.files import locked
 from farvoice.jobs.outputs import read_stamp
-from farvoice.options import Catalogue, Parser, build, flag, show
-from farvoice.recipe.config import (
-    LAST_STAGE,
-    RunOptions,
-    WiringOptions,
-    catalogue,
-    locate_front_end,
-    read_config,
-    with_preset,
-)
+from farvoice.jobs.runner import Mode
+from farvoice.options import Catalogue, build, flag
+from farvoice.recipe.arguments import experiments_of, test_name, typed_options
+from farvoice.recipe.config import LAST_STAGE, SCRIPT_GROUPS, RunOptions, catalogue
+from farvoice.recipe.context import Context, script_variables
 from farvoice.recipe.install import recipe_directory
-from farvoice.recipe.steps import Step
-
-_EXPERIMENTS = ("rooms", "hybrid", "areas", "robust")
-_ABOUT = """Speaker identification and verification across a reverberant room, in eight stages.
-
-With no data, every experiment runs on a toy corpus. With data and no --config, the best system runs.
-The command line beats the config file. Defaults are shown as they are before any preset changes them."""
+from farvoice.recipe.scripts import RUN_VARIABLE, find_script, is_unedited, run_script
+from farvoice.recipe.shell import Shell, assignments, how_it_ended
+from farvoice.settings import Settings
 
 
-def _test_name(path: Path) -> str:
-    return Path(os.path.abspath(path)).name if path.is_dir() else path.stem
+@dataclass
+class _Run:
+    """What the experiments share."""
 
+    experiments: list[RunOptions]
+    claimed: dict[Path, None] = field(default_factory=dict)
+    options_read: set[str] = field(default_factory=lambda: set(Catalogue(SCRIPT_GROUPS).fields))
 
-def _check(run: RunOptions) -> None:
-    if run.stage > run.stop_stage:
-        raise FarvoiceError(f"--stage {run.stage} is after --stop-stage {run.stop_stage}")
-    if run.enroll is None and (run.test or run.background):
-        raise FarvoiceError("--test and --background need --enroll")
-    for name, count in Counter(map(_test_name, run.test)).items():
-        if count > 1:
-            raise FarvoiceError(f"two --test sets are called '{name}', so their results would mix; rename or link one")
-    for source in filter(None, (run.enroll, *run.test, *run.background)):
-        if not source.exists():
-            raise FarvoiceError(f"{source}: no such file or directory")
-        if run.work.resolve().is_relative_to(source.resolve()):
-            raise FarvoiceError(f"the work directory is inside {source}, which is only to be read; give another --work")
-    made_from = read_stamp(run.work / "data" / run.experiment / "enroll").get("sources", [])
-    if run.enroll is None and any(not Path(source).match("data/toy/enroll") for source in made_from):
-        raise FarvoiceError(f"the toy run would replace the run on {made_from[0]} in {run.work}; give another --work")
-
-
-def _typed(arguments: list[str]) -> dict[str, Any]:
-    typed, rest = catalogue().split(arguments, ["--help"])
-    if rest:
-        parser = Parser("run.sh", _ABOUT, usage="run.sh [--name value]...")
-        catalogue().describe(parser)
-        parser.parse_args(rest)
-    return locate_front_end(typed)
-
-
-def _experiments(typed: dict[str, Any]) -> list[dict[str, Any]]:
-    """The settings of each experiment of the run."""
-    files = [read_config(path) for path in typed.get("config", ())]
-    if not files:
-        files = [{}] if typed.keys() & {"enroll", "experiment"} else [{"experiment": name} for name in _EXPERIMENTS]
-    experiments = [with_preset(values | typed) for values in files]
-    runs = [build(RunOptions, values) for values in experiments]
-    if len({run.experiment for run in runs}) < len(runs):
-        raise FarvoiceError("two --config files are the same experiment; run variants in separate --work directories")
-    if len({(run.work, run.stage, run.stop_stage) for run in runs}) > 1:
-        raise FarvoiceError("the --config files disagree about --work, --stage or --stop-stage")
-    played = {
-        (name, *map(values.get, ("test_conditions", "group")))
-        for values in experiments
-        for name in map(_test_name, values.get("test", ()))
-    }
-    if len(played) > len({name for name, _, _ in played}):
-        raise FarvoiceError(
-            "experiments that share a test set and a report must agree on --test-conditions and --group"
-        )
-    for name in typed.keys() & Catalogue([WiringOptions]).fields.keys():
-        owner, _, _ = catalogue().fields[name].metadata["help"].partition(": ")
-        if owner in _EXPERIMENTS and owner not in (run.experiment for run in runs):
-            raise FarvoiceError(f"{flag(name)} is for the {owner} experiment, which this run does not have")
-    for run in runs:
-        _check(run)
-    return experiments
-
-
-def _assignment(name: str, value: Any) -> str:
-    def word(item: Any) -> str:
-        return shlex.quote(show(item.absolute() if isinstance(item, Path) and item.exists() else item))
-
-    return f"{name}=({' '.join(map(word, value))})" if isinstance(value, tuple) else f"{name}={word(value)}"
-
-
-class _Session:
-    """select, default, stage, step and fail each answer the request of their name with shell code."""
-
-    def __init__(self, experiments: list[dict[str, Any]]) -> None:
-        self._experiments, self._settings = experiments, experiments[0]
-        self._run = build(RunOptions, experiments[0])
-        self._stage, self._cmd = 0, ""
-        self._claimed: dict[Path, None] = {}
-        self._used = {*Catalogue([RunOptions, WiringOptions]).fields}
-
-    def select(self, index: str) -> str:
-        """Make one experiment's options the defaults of the steps, and shell variables."""
-        self._settings = self._experiments[int(index)]
-        values = {name: self._settings.get(name, field.default) for name, field in catalogue().fields.items()}
-        del values["stage"]
-        values |= {"test_names": tuple(map(_test_name, values["test"])), "num_experiments": len(self._experiments)}
-        return "\n".join(_assignment(name, value) for name, value in values.items())
-
-    def default(self, *arguments: str) -> str:
-        """Give values to options that the selected experiment has not set, for the steps that follow."""
-        self._settings = catalogue().split(arguments)[0] | self._settings
-        return "true"
-
-    def stage(self, number: str, title: str, cmd: str) -> str:
-        self._stage, self._cmd = int(number), cmd
-        if self._stage > self._run.stop_stage:
-            return "false"
-        if self._stage >= self._run.stage:
-            print(f"Stage {number}: {title}", file=sys.stderr)
-        return "true"
-
-    def step(self, name: str, *arguments: str) -> str:
-        mode = "resume" if self._run.stage < 0 else "redo" if self._stage >= self._run.stage else "check"
-
-        def settings(config: Path | None) -> dict[str, Any]:
-            return self._settings | {"cmd": self._cmd} | (read_config(config) if config else {})
-
-        step = Step(name)
-        self._used.update(Catalogue(step.groups).fields)
-        with naming(f"stage {self._stage}"):
-            step.run(arguments, settings, mode=mode, stage=self._stage, claimed=self._claimed)
-        sys.stdout.flush()
-        return "true"
+    @property
+    def has_tests(self) -> bool:
+        return any(options.test or options.enroll is None for options in self.experiments)
 
     def remarks(self, typed: Iterable[str]) -> Iterator[str]:
         """What a user should know at the end of a whole run."""
-        if self._run.stop_stage < LAST_STAGE:
-            return
-        exp = (self._run.work / "exp").absolute()
+        exp = (self.experiments[0].work / "exp").absolute()
         yield f"recognisers are in {exp / 'models'}"
-        ours = [exp.resolve() / build(RunOptions, settings).experiment for settings in self._experiments]
-        for model in sorted(set(exp.glob("models/*")).difference(self._claimed)):
-            if any(Path(source).is_relative_to(own) for source in read_stamp(model).get("inputs", ()) for own in ours):
+        trees = [exp.resolve() / options.experiment for options in self.experiments]
+        for model in sorted(set(exp.glob("models/*")).difference(self.claimed)):
+            if any(Path(path).is_relative_to(tree) for path in read_stamp(model).get("inputs", ()) for tree in trees):
                 yield f"{model} is left from an earlier run, and was not brought up to date"
-        if self._run.test:
-            yield from (
-                f"{flag(name)} had no effect: no step of this run reads it" for name in typed if name not in self._used
+        if self.experiments[0].test:
+            unread = (name for name in typed if name not in self.options_read)
+            yield from (f"{flag(name)} had no effect: no step of this run reads it" for name in unread)
+
+
+class _Experiment:
+    """One copy of run.sh. Each `_on_NAME` answers the request NAME of utils/session.sh with shell code."""
+
+    def __init__(self, run: _Run, settings: Settings, script: Path) -> None:
+        self._run, self._settings, self._script = run, settings, script
+        self._options = build(RunOptions, settings)
+        self._stage: int | None = None
+        self._cmd, self._failed_command = "", ""
+
+    def stages(self) -> Generator[int, None, None]:
+        """Run the script, pausing before each stage to yield its number."""
+        with contextlib.closing(Shell(self._script)) as shell:
+            for name, *words in shell.requests():
+                if name == "stage":
+                    if len(words) != 3 or not words[0].isdecimal():
+                        raise FarvoiceError(f"{self._script}: write `stage NUMBER TITLE CMD`, not `stage {words}`")
+                    yield int(words[0])
+                shell.reply(getattr(self, f"_on_{name}")(*words) or "true")
+            status = shell.wait()
+        if status:
+            stage = "" if self._stage is None else f"stage {self._stage}: "
+            raise FarvoiceError(f"{stage}{self._script} {how_it_ended(status)}{self._failed_command}")
+        if self._stage is None:
+            raise FarvoiceError(
+                f"{self._script} has no `if stage ...` block, so it does nothing; see docs/extending.md, "
+                "or CHANGELOG.md if it was written for farvoice 0.1"
             )
 
-    def fail(self, message: str) -> str:
+    def _on_variables(self) -> str:
+        makes_report = self._options == self._run.experiments[-1] and self._run.has_tests
+        derived = {"test_names": tuple(map(test_name, self._options.test)), "makes_report": makes_report}
+        return assignments(script_variables(self._settings) | derived)
+
+    def _on_default_options(self, *arguments: str) -> None:
+        self._settings = catalogue().split(arguments)[0] | self._settings
+
+    def _on_switch_to(self, script: str) -> None:
+        self._script = recipe_directory() / script
+
+    def _on_stage(self, number: str, title: str, cmd: str) -> str:
+        self._stage, self._cmd = int(number), cmd
+        if self._stage > self._options.stop_stage:
+            return "false"
+        if self._stage >= self._options.stage:
+            named = len(self._run.experiments) > 1 and self._stage < LAST_STAGE
+            print(f"Stage {number}: {title}" + (f" ({self._options.experiment})" if named else ""), file=sys.stderr)
+        return "true"
+
+    def _on_step(self, name: str = "", *arguments: str) -> None:
+        stage, first = self._stage or 0, self._options.stage
+        mode: Mode = "resume" if first < 0 else "redo" if stage >= first else "check"
+        context = Context(self._settings | {"cmd": self._cmd}, stage, mode, self._run.claimed, self._run.options_read)
+        with naming(f"stage {stage}"):
+            if is_unedited(script := find_script(name)):
+                context.run_step(name, arguments)
+            else:
+                run_script(script, arguments, context, history=self._options.work / "exp" / ".scripts")
+
+    def _on_fail(self, message: str) -> None:
         raise FarvoiceError(message)
 
-
-def _requests(pipe: BinaryIO) -> Iterator[list[str]]:
-    """A request is the number of its words and then the words, each ended by a NUL."""
-    words: list[str] = []
-    pending = b""
-    while chunk := pipe.read(1 << 16):
-        *whole, pending = (pending + chunk).split(b"\0")
-        words += map(os.fsdecode, whole)
-        if words and len(words) > int(words[0]):
-            yield words[1:]
-            words = []
+    def _on_stopped_at(self, command: str) -> None:
+        self._failed_command = f", at: {' '.join(command.split())}"
 
 
-def run_command(arguments: list[str]) -> int:
-    experiments = _experiments(typed := _typed(arguments))
-    work, session = build(RunOptions, experiments[0]).work, _Session(experiments)
+def run_command(arguments: list[str]) -> None:
+    experiments = experiments_of(typed := typed_options(arguments))
+    run = _Run([build(RunOptions, settings) for settings in experiments])
+    work = run.experiments[0].work
     (work / "exp").mkdir(parents=True, exist_ok=True)
     os.environ.update(FARVOICE_RECIPE=str(recipe_directory()), FARVOICE_PYTHON=sys.executable)
-    script = os.environ.pop("FARVOICE_SCRIPT", recipe_directory() / "run.sh")
-    with locked(work / "exp" / ".lock", f"another run is using {work.absolute()}; wait for it, or give another --work"):
-        (ours_in, theirs_out), (theirs_in, ours_out) = os.pipe(), os.pipe()
-        environment = os.environ | {"FARVOICE_REQUESTS": str(theirs_out), "FARVOICE_REPLIES": str(theirs_in)}
-        shell = subprocess.Popen(["bash", script], env=environment, pass_fds=(theirs_out, theirs_in))
-        os.close(theirs_out)
-        os.close(theirs_in)
-        with shell, open(ours_in, "rb", buffering=0) as requests, open(ours_out, "wb") as replies:
-            for name, *words in _requests(requests):
-                replies.write(os.fsencode(getattr(session, name)(*words)) + b"\0")
-                replies.flush()
-    for remark in () if shell.returncode else session.remarks(typed):
-        print(f"farvoice: {remark}", file=sys.stderr)
-    return shell.returncode
+    os.environ.pop(RUN_VARIABLE, None)  # a run that another run's script has started is no part of that one
+    script = Path(os.environ.pop("FARVOICE_SCRIPT", recipe_directory() / "run.sh"))
+    with contextlib.ExitStack() as stack:
+        busy = f"another run is using {work.absolute()}; wait for it, or give another --work"
+        stack.enter_context(locked(work / "exp" / ".lock", busy))
+        scripts = [_Experiment(run, settings, script).stages() for settings in experiments]
+        for stages in scripts:
+            stack.callback(stages.close)
+        # Merging always lets the script that waits at the earliest stage go on.
+        for _ in heapq.merge(*scripts):
+            pass
+    if run.experiments[0].stop_stage == LAST_STAGE:
+        for remark in run.remarks(typed):
+            print(f"farvoice: {remark}", file=sys.stderr)

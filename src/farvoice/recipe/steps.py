@@ -34,9 +34,9 @@ class Step:
             raise FarvoiceError(f"unknown step '{name}'; the steps are {', '.join(step_names())}")
         self.name, self._module = name, importlib.import_module(f"farvoice.steps.{name}")
         self._parameters = inspect.signature(self._module.run).parameters
-        own = [p.annotation for p in self._parameters.values() if _is_group(p.annotation)]
+        parameter_groups = [p.annotation for p in self._parameters.values() if _is_group(p.annotation)]
         # A step that takes the raw `settings` lists in SETTINGS the groups that it looks for there.
-        self.groups = [*own, *getattr(self._module, "SETTINGS", ())]
+        self.groups = [*parameter_groups, *getattr(self._module, "SETTINGS", ())]
         if "runner" in self._parameters:
             self.groups.append(JobOptions)
         self._plain = [p for p in self._parameters.values() if p.name not in _SUPPLIED and not _is_group(p.annotation)]
@@ -64,8 +64,8 @@ class Step:
         self, arguments: Sequence[str], base: Callable[[Path | None], dict[str, Any]], **runner_fields: Any
     ) -> None:
         """`base` gives the settings that the command line overrides, from its --config if it has one."""
-        own_flags = ["--help", "--config", *(flag(parameter.name) for parameter in self._plain)]
-        values, rest = Catalogue(self.groups).split(arguments, own_flags)
+        plain_flags = ["--help", "--config", *(flag(parameter.name) for parameter in self._plain)]
+        values, rest = Catalogue(self.groups).split(arguments, plain_flags)
         given = vars(self._parser().parse_args(rest))
         settings = base(given.get("config")) | values
         given |= {"settings": settings, "runner": Runner(build(JobOptions, settings), **runner_fields)}
