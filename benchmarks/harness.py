@@ -69,7 +69,7 @@ def has_kaldi() -> bool:
 
 class Bench:
     def __init__(self, scratch: Path, given: argparse.Namespace) -> None:
-        self.scratch, self.resemblyzer, toy = scratch, given.resemblyzer, scratch / "toy"
+        self.scratch, toy = scratch, scratch / "toy"
         run(ROOT / "local/make_toy.sh", toy)
         run(ROOT / "run.sh", "--stop-stage", 6, "--work", self.fresh("toy-run"))  # compiles every kernel, untimed
         self.toy, self.enroll = toy, given.enroll or toy / "enroll"

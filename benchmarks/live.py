@@ -1,14 +1,13 @@
 """Saved recognisers, through the commands and the API."""
 
 import shutil
-import subprocess
 import sys
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from harness import RATE, ROOT, Bench, best_of, missing, row, run
+from harness import RATE, ROOT, Bench, best_of, row, run
 
 import farvoice
 from farvoice import Recogniser
@@ -17,11 +16,9 @@ from farvoice.acoustics.signals import Reverberator, Source, resample
 from farvoice.audio.files import write_audio
 from farvoice.corpora.recordings import read_recordings
 from farvoice.files import write_lines
-from farvoice.kaldi.datadir import read_data_dir
 from farvoice.kaldi.utterances import read_utterances
 from farvoice.store.directory import ModelDir
 
-PEER = ROOT / "benchmarks/resemblyzer_peer.py"
 FARVOICE = (sys.executable, "-m", "farvoice")
 
 
@@ -31,7 +28,7 @@ def _robust(bench: Bench, *more: object) -> Path:
     return bench.scratch / "robust"
 
 
-def _with_speakers(bench: Bench, model: Path, count: int) -> Path:
+def with_speakers(bench: Bench, model: Path, count: int) -> Path:
     store = ModelDir(shutil.copytree(model, bench.fresh("model"), dirs_exist_ok=True))
     voices = store.voices()[0]
     shutil.rmtree(store.path / "speakers")
@@ -41,22 +38,11 @@ def _with_speakers(bench: Bench, model: Path, count: int) -> Path:
 
 
 def _identify(bench: Bench, trained: Path, count: int) -> None:
-    model, file = _with_speakers(bench, trained, count), bench.scratch / "six.wav"
+    model, file = with_speakers(bench, trained, count), bench.scratch / "six.wav"
     write_audio(file, bench.speech(6), RATE)
-    recogniser, theirs = Recogniser(model), [None, None]
-    if count == 60 and (bench.resemblyzer or missing("Resemblyzer: give --resemblyzer PYTHON")):
-        theirs[0] = min(run(bench.resemblyzer, PEER, "identify", file).cpu for _ in range(3))
-        theirs[1] = float(
-            subprocess.run([bench.resemblyzer, PEER, "rate", file], capture_output=True, check=True).stdout
-        )
-    peer = "Resemblyzer" if theirs[0] else ""
-    row(
-        f"farvoice identify, 6 s, {count} speakers",
-        min(run(*FARVOICE, "identify", model, file).cpu for _ in range(3)),
-        peer,
-        theirs[0],
-    )
-    row("The same through the API, warm", best_of(lambda: recogniser.identify(file), 10), peer, theirs[1])
+    recogniser = Recogniser(model)
+    row(f"farvoice identify, 6 s, {count} speakers", min(run(*FARVOICE, "identify", model, file).cpu for _ in range(3)))
+    row("The same through the API, warm", best_of(lambda: recogniser.identify(file), 10))
     if count == 1000:
         write_audio(bench.scratch / "new.wav", bench.speech(24), RATE)
         for words in (("enroll", "new", bench.scratch / "new.wav"), ("list",), ("remove", "new")):
@@ -126,31 +112,4 @@ def listening_error(bench: Bench) -> None:
         row(f"Error in percent of listen's last line for each utterance, {name}", errors[1], note=note)
 
 
-def _embed(bench: Bench, data: Path, out: Path) -> None:
-    wavs, lines = bench.fresh("wavs"), []
-    out.mkdir(parents=True, exist_ok=True)
-    for number, (utterance, samples, rate) in enumerate(read_utterances(read_data_dir(data))):
-        write_audio(wavs / f"{number}.wav", samples, rate)
-        lines.append(f"{utterance.id} {wavs}/{number}.wav")
-    write_lines(wavs / "wav.scp", lines)
-    run(bench.resemblyzer, PEER, "embed", wavs / "wav.scp", out)
-
-
-def fusion(bench: Bench) -> None:
-    """Not a timing: what a pretrained network's embeddings add to robust."""
-    if bench.resemblyzer or missing("fusion with Resemblyzer: give --resemblyzer PYTHON"):
-        test, vectors = bench.tests[0], bench.scratch / "xvectors"
-        options = ["--test", test, "--test-rooms", bench.rooms, "--write-audio", "true"]
-        data = _robust(bench, *options) / "data/robust"
-        sources = {vectors / "enroll": data / "enroll", vectors / test.name / "asis": data / "test" / test.name}
-        sources |= {
-            vectors / test.name / path.parent.name: path.parent
-            for path in data.glob(f"feats/test/{test.name}/*/wav.scp")
-        }
-        for out, source in sources.items():
-            if not (out / "xvector.scp").exists():
-                _embed(bench, source, out)
-        print("\n" + (_robust(bench, *options, "--embeddings", vectors) / "exp/report/summary.txt").read_text())
-
-
-BENCHMARKS = [identify, listen, listening_error, fusion]
+BENCHMARKS = [identify, listen, listening_error]

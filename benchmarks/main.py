@@ -13,6 +13,7 @@ from pathlib import Path
 import commands
 import kernels
 import live
+import neural
 import recipe
 import scale
 import vectors
@@ -20,7 +21,7 @@ from harness import Bench
 
 GROUPS = {
     function.__name__: function
-    for module in (kernels, vectors, commands, recipe, live, scale)
+    for module in (kernels, vectors, commands, recipe, live, neural, scale)
     for function in module.BENCHMARKS
 }
 
@@ -28,9 +29,8 @@ GROUPS = {
 def main() -> None:
     parser = argparse.ArgumentParser("benchmarks/run.sh", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"default: all of {', '.join(GROUPS)}")
-    for name in ("enroll", "test-rooms", "resemblyzer"):
-        words = "a Python that has Resemblyzer" if name == "resemblyzer" else "as for run.sh"
-        parser.add_argument(f"--{name}", type=Path, help=words)
+    for name in ("enroll", "test-rooms"):
+        parser.add_argument(f"--{name}", type=Path, help="as for run.sh")
     for name in ("test", "background"):
         parser.add_argument(f"--{name}", type=Path, action="append", default=[], help="as for run.sh")
     parser.add_argument("--scratch", type=Path, help="keep inputs and runs here, to reuse them; the rows need 15 GB")
