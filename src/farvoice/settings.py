@@ -30,6 +30,13 @@ class FrontEndOptions(Options):
 
 
 @dataclass(frozen=True)
+class NetworkOptions(Options):
+    """The pretrained network of `neural`."""
+
+    network: Path | None = option(None, "an ONNX export of WeSpeaker or 3D-Speaker, in place of the default CAM++")
+
+
+@dataclass(frozen=True)
 class LexiconOptions(Options):
     """Text."""
 

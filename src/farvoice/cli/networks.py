@@ -20,14 +20,19 @@ _NO_BACK_END = (
 
 
 def new_command(arguments: list[str]) -> None:
+    from farvoice.workdir.area_layout import read_mics  # loads the recipe's readers, which `embed` does not need
+
     about = (
         "Make an empty recogniser in the new directory MODEL, ready for `farvoice enroll`.\n"
         f"Its two networks (30 MB) are downloaded once, or taken from the folder that {MODELS_VARIABLE} names."
     )
     parser = model_parser("new", about)
     parser.add_argument("--network", type=Path, metavar="FILE", help="an ONNX export of WeSpeaker or 3D-Speaker")
+    array = "a table of an array's microphones, `channel x y z` in metres: its recordings are then beamformed"
+    parser.add_argument("--mics", type=Path, metavar="FILE", help=array)
     given = parser.parse_args(arguments)
-    has_thresholds = Recogniser.new(given.model, given.network).threshold(1, 1) is not None
+    mics = read_mics(given.mics) if given.mics else None
+    has_thresholds = Recogniser.new(given.model, given.network, mics).threshold(1, 1) is not None
     fields = {"model": str(given.model), "remarks": [] if has_thresholds else [_NO_BACK_END]}
     say(given.json, fields, f"made {given.model}")
 

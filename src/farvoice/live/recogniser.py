@@ -88,11 +88,22 @@ class Recogniser:
         self._roster: Roster | None = None
 
     @classmethod
-    def new(cls, directory: str | os.PathLike[str], network: str | os.PathLike[str] | None = None) -> "Recogniser":
-        """Make a model directory with nobody enrolled, on the default speaker network or on the ONNX file `network`."""
+    def new(
+        cls,
+        directory: str | os.PathLike[str],
+        network: str | os.PathLike[str] | None = None,
+        mics: np.ndarray | None = None,
+    ) -> "Recogniser":
+        """Make a model directory with nobody enrolled, on the default speaker network or on the ONNX file `network`.
+
+        `mics` is (channels, 3): the places of an array's microphones in metres. Its recordings are then beamformed.
+        """
         from farvoice.store.new_model import create_neural_model  # loads onnx, which nothing else here needs
 
-        create_neural_model(Path(directory), None if network is None else Path(network))
+        places = None if mics is None else np.asarray(mics, float)
+        if places is not None and (places.shape[1:] != (3,) or len(places) < 2 or not np.isfinite(places).all()):
+            raise FarvoiceError("an array needs x, y and z for each of two or more microphones")
+        create_neural_model(Path(directory), None if network is None else Path(network), places)
         return cls(directory)
 
     def _current(self) -> ModelDir:

@@ -1,7 +1,8 @@
 """Put an embedding system called NAME together, for the enrolment embeddings under DATA.
 
 --extractor DIR   what made the embeddings; without it they are another toolkit's, and the system takes no audio
---back-end DIR    from steps/train_back_end.sh; without it, the score is the cosine about the mean enrolment embedding
+--back-end DIR    from steps/train_back_end.sh; without it, the score is the cosine: a pretrained network's plain one,
+                  or else that about the mean enrolment embedding
 """
 
 from pathlib import Path
@@ -10,13 +11,15 @@ import numpy as np
 
 from farvoice import records
 from farvoice.embeddings.base import mean_vector
+from farvoice.embeddings.network import NetworkExtractor
 from farvoice.errors import FarvoiceError
 from farvoice.jobs.notes import write_notes
 from farvoice.jobs.runner import Runner
 from farvoice.scoring.back_end import BackEnd
 from farvoice.scoring.calibration import Calibration
-from farvoice.systems.embedding import ENROLMENT, EmbeddingSystem
+from farvoice.systems.embedding import ENROLMENT, AnyExtractor, EmbeddingSystem
 from farvoice.systems.embedding_training import LEAST_SPEAKERS
+from farvoice.systems.neural import plain_cosine
 from farvoice.workdir.embedding_dirs import (
     BACK_END_CALIBRATION,
     BACK_END_FILE,
@@ -28,7 +31,9 @@ from farvoice.workdir.feature_dirs import XVECTORS, FeatureDir, inputs_of
 from farvoice.workdir.model_dirs import commit_model, enrolment_digest
 
 
-def _cosine(enrolment: FeatureDir) -> BackEnd:
+def _cosine(extractor: AnyExtractor | None, enrolment: FeatureDir) -> BackEnd:
+    if isinstance(extractor, NetworkExtractor):
+        return plain_cosine(extractor)
     if (centre := mean_vector(map(EmbeddingReader(), enrolment.utterances(XVECTORS)))) is None:
         raise FarvoiceError(f"{enrolment.path}: has no embeddings")
     return BackEnd.cosine(centre)
@@ -56,5 +61,5 @@ def run(
     elif back_end:
         lack = f"scores are not log-likelihood ratios: that needs {LEAST_SPEAKERS} background speakers of 8 s each"
         write_notes(output.file(), [(lack, name)])
-    scoring = records.load(back_end / BACK_END_FILE, BackEnd) if back_end else _cosine(enrolment[0])
+    scoring = records.load(back_end / BACK_END_FILE, BackEnd) if back_end else _cosine(loaded, enrolment[0])
     commit_model(output, EmbeddingSystem(name, loaded, scoring, _weights(enrolment)), enrolment, thresholds=thresholds)

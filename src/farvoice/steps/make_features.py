@@ -5,6 +5,8 @@ With the defaults, the features are those of Kaldi's compute-mfcc-feats --dither
 --conditions DIR   play the speech through each condition in DIR on the way, into OUT/NAME or OUT/FAMILY/NAME
 --only NAME        only the conditions that count towards the average NAME
 --layout DIR       the areas and array of steps/make_areas.sh: the array's own recordings are not played through rooms
+--beam true        with --layout: listen through the array's adaptive beam, not its centre microphone
+--extractor DIR    take the front end from DIR, of steps/import_networks.sh, and not from the options
 --segmenter DIR    the background HMM for --vad hmm
 --stream FILE      take the features from FILE alone, at the run's rate and frame shift, with the energy VAD
 --check-speech true  for tests: OUT/utt2speech_dur counts only real speech, as live use does, not every voiced frame
@@ -14,6 +16,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from farvoice import records
 from farvoice.acoustics.signals import Condition, Player, Source
@@ -72,6 +76,10 @@ def _batches(utterances: list[Utterance], front_end: FrontEnd) -> Iterator[list[
     yield batch
 
 
+def _listened_to(played: np.ndarray, condition: Condition, front_end: FrontEnd) -> np.ndarray:
+    return front_end.mono(played, front_end.rate) if front_end.adaptive_beam else played[:, condition.reference]
+
+
 def features_job(
     utterances: list[Utterance],
     job: int,
@@ -82,14 +90,15 @@ def features_job(
 ) -> list[Entries]:
     with ExitStack() as stack:
         writers = [FeatureWriter(stack, destination, job) for _, destination in targets]
-        players = [Player(condition if keep else condition.mono(), front_end.rate) for condition, _ in targets]
+        every_channel = keep or front_end.adaptive_beam
+        players = [Player(condition if every_channel else condition.mono(), front_end.rate) for condition, _ in targets]
         for batch in _batches(utterances, front_end):
             turns = [int(utterance.tables.get("utt2turn", 0)) for utterance, _ in batch]
             for player, writer in zip(players, writers, strict=True):
                 condition = player.condition
                 heard = [player(source, turn) for (_, source), turn in zip(batch, turns, strict=True)]
                 found = [
-                    front_end(x[:, condition.reference], player.area(t), check_speech)
+                    front_end(_listened_to(x, condition, front_end), player.area(t), check_speech)
                     for x, t in zip(heard, turns, strict=True)
                 ]
                 for (utterance, _), samples, speech in zip(batch, heard, found, strict=True):
@@ -135,15 +144,17 @@ def run(
     conditions: Path | None = None,
     only: str | None = None,
     layout: Path | None = None,
+    beam: bool = False,
+    extractor: Path | None = None,
     segmenter: Path | None = None,
     stream: Path | None = None,
     check_speech: bool = False,
 ) -> None:
     utterances = read_audio_dir(data)
-    front_end = _front_end(settings, vad, segmenter, stream)
+    front_end = FeatureDir(extractor).own_front_end() if extractor else _front_end(settings, vad, segmenter, stream)
     wanted = _wanted(conditions, out, only) if conditions else {out: Condition(ASIS, room=ASIS)}
     if layout:
-        front_end = with_layout(front_end, read_layout(layout))
+        front_end = (FrontEnd.with_beam if beam else with_layout)(front_end, read_layout(layout))
         if from_array(utterances, front_end):
             utterances = [u.having({"utt2area": u.tables.get("utt2area", SOMEWHERE)}) for u in utterances]
             wanted = {path: condition for path, condition in wanted.items() if not condition.positions}

@@ -2,8 +2,12 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from farvoice.acoustics.layout import Layout
 from farvoice.embeddings.network import NetworkExtractor
 from farvoice.embeddings.network_import import import_network
 from farvoice.errors import FarvoiceError, naming
@@ -30,11 +34,12 @@ def read_networks(speaker_file: Path, detector_file: Path) -> tuple[NetworkExtra
         return extractor, import_silero(_content(detector_file))
 
 
-def create_neural_model(directory: Path, network: Path | None) -> None:
+def create_neural_model(directory: Path, network: Path | None, mics: np.ndarray | None) -> None:
     """The directory appears whole or not at all. It may exist already if it is empty."""
     if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
         raise FarvoiceError(f"{directory}: exists already; choose another name, or remove it first")
     model, thresholds = ready_model(*read_networks(*find_networks(network)))
+    model = replace(model, front_end=model.heard_by().with_beam(Layout([], None, mics)))
     if directory.exists():  # it may be a mount point or a shell's directory, so it is filled and not replaced
         ModelDir.create(directory, model, thresholds)
         return

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from farvoice.acoustics.adaptive_beam import AdaptiveBeam
+from farvoice.acoustics.layout import Layout
 from farvoice.acoustics.signals import resample
 from farvoice.embeddings.base import Embedding
 from farvoice.errors import FarvoiceError
@@ -40,6 +42,7 @@ class FrontEnd:
     reference: int = 0  # the one of them that single-channel systems hear
     array: Array | None = None  # locates the talker
     beamform: bool = False
+    adaptive_beam: AdaptiveBeam | None = None  # turns the array's channels into one, with no calibration
 
     def __post_init__(self) -> None:
         if len({(stream.cepstra.sample_frequency, stream.cepstra.hop) for stream in self.streams}) > 1:
@@ -58,17 +61,26 @@ class FrontEnd:
         first = sum(earlier.dim for earlier in self.streams[:stream])
         return first, first + self.streams[stream].dim
 
+    def with_beam(self, layout: Layout) -> "FrontEnd":
+        """Listening through the layout's array, if it has one."""
+        if layout.mics is None or len(layout.mics) < 2:
+            return self
+        beam = AdaptiveBeam(layout.mics.tolist())
+        return replace(self, mics=len(layout.mics), reference=layout.reference, adaptive_beam=beam)
+
     def channel_of(self, channels: int) -> int:
         if channels == self.mics:
             return self.reference
-        if self.array and channels > 1:
+        if (self.array or self.adaptive_beam) and channels > 1:
             raise FarvoiceError(f"has {channels} channels, and the model's array has {self.mics}")
         if 1 < channels <= self.channel:
             raise FarvoiceError(f"has {channels} channels, so there is no channel {self.channel}")
         return self.channel if channels > 1 else 0
 
     def mono(self, samples: np.ndarray, rate: int) -> np.ndarray:
-        """One stated channel of (frames, channels), never an average, at the front end's rate."""
+        """The beam or one stated channel of (frames, channels), never an average, at the front end's rate."""
+        if self.adaptive_beam and samples.shape[1] == self.mics:
+            return self.adaptive_beam(resample(samples, rate, self.rate), self.rate)
         return resample(np.ascontiguousarray(samples[:, self.channel_of(samples.shape[1])]), rate, self.rate)
 
     def __call__(self, samples: np.ndarray, area: str = "", check_speech: bool = True) -> Speech:

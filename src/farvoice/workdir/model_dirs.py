@@ -40,7 +40,7 @@ def read_speaker_list(directory: Path) -> list[str]:
 
 
 def _single_channel(front_end: FrontEnd) -> FrontEnd:
-    return replace(front_end, mics=0, reference=0, array=None, beamform=False)
+    return replace(front_end, mics=0, reference=0, array=None, beamform=False, adaptive_beam=None)
 
 
 def check_front_end(model: FrontEnd | None, path: Path, directories: Sequence[FeatureDir]) -> None:
