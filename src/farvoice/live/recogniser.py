@@ -3,7 +3,9 @@
 import numbers
 import os
 import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +22,11 @@ from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
 from farvoice.scoring.decision import DecisionRule
 from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.store.directory import ModelDir
-from farvoice.store.roster import Roster, using_arrays_of
+from farvoice.store.roster import NOBODY_ENROLLED, NobodyEnrolledError, Roster, using_arrays_of
 from farvoice.store.speakers import name_key
 from farvoice.systems.embedding import EmbeddingSystem
 from farvoice.systems.frontend import FrontEnd
+from farvoice.systems.model import Heard, Model
 
 ENROLL_SECONDS = 3.0  # the least speech
 NO_THRESHOLDS = "this model has no thresholds, so it cannot tell strangers: it names its best speaker for anyone"
@@ -39,20 +42,24 @@ class _Scored:
     area: str | None
 
 
-def _score(roster: Roster, takes: Takes, area: str) -> _Scored:
+def _hear(store: ModelDir, takes: Takes, area: str) -> Iterator[Heard]:
+    store.model.check_area(area)
+    for batch in takes.batches():
+        with using_arrays_of(store):
+            yield store.model.hear(batch, area)
+
+
+def _score(roster: Roster, blocks: Callable[[], Iterable[Heard]]) -> _Scored:
     """Long audio is scored a block at a time, and the scores are averaged by each block's length of speech."""
     model = roster.store.model
-    model.check_area(area)
     total, weight, seconds, where = np.zeros((1, len(roster.voices))), 0.0, np.zeros(1), None
-    for batch in takes.batches():
-        with using_arrays_of(roster.store):
-            test = model.hear(batch, area)
+    for test in blocks():
         try:
             spoken, scores = roster.score(test)
         except DamagedModelError:
             if len((sound := roster.without_damaged(test)).voices) == len(roster.voices):
                 raise
-            return _score(sound, takes, area)
+            return _score(sound, blocks)
         if scores.max() > NO_SPEECH:
             share = max(float(spoken[0]), 1e-6)  # sound that is not speech is still ranked, if there is nothing else
             total, weight, seconds = total + share * scores, weight + share, seconds + spoken
@@ -121,6 +128,10 @@ class Recogniser:
     @property
     def system(self) -> str:
         return self._store.names[0]
+
+    @property
+    def model(self) -> Model:
+        return self._current().model
 
     @property
     def front_end(self) -> FrontEnd:
@@ -207,10 +218,24 @@ class Recogniser:
 
         `false_alarm` is the percentage of strangers who may be given a name; None always names the best speaker.
         """
-        rate, roster = None if false_alarm is None else _percent(false_alarm), self._everyone()
-        rule = DecisionRule(roster.store.calibration)
+        roster = self._everyone()
         with open_takes(audio, roster.store.model.heard_by(), channel) as takes:
-            scored = _score(roster, takes, area)
+            return self._identification(
+                _score(roster, partial(_hear, roster.store, takes, area)), false_alarm, takes.remarks
+            )
+
+    def identify_heard(self, blocks: Sequence[Heard], false_alarm: float | None) -> Identification:
+        """As `identify`, for speech that `model` has already heard. Diarisation and listening name talkers by it."""
+        try:
+            roster = self._everyone()
+        except NobodyEnrolledError:
+            seconds = sum(utterance.seconds for block in blocks for utterance in block)
+            return Identification(None, [], None, round(seconds, 4), None, NOBODY_ENROLLED)
+        return self._identification(_score(roster, lambda: blocks), false_alarm, [])
+
+    def _identification(self, scored: _Scored, false_alarm: float | None, remarks: list[str]) -> Identification:
+        rate = None if false_alarm is None else _percent(false_alarm)
+        rule = DecisionRule(scored.roster.store.calibration)
         names = scored.roster.gallery.speakers
         decisions = rule.identify(scored.scores, scored.seconds, rate, np.array([len(names)]))
         order, scores = np.argsort(-decisions.scores[0], kind="stable").tolist(), decisions.scores[0].tolist()
@@ -218,7 +243,7 @@ class Recogniser:
         for at in order if scores[order[0]] > NO_SPEECH else ():
             ranking.setdefault(names[at], scores[at])
         reason, threshold = decisions.reason(0, order[0]), float(decisions.thresholds[0, order[0]])
-        remarks = [*takes.remarks, *map(str, scored.roster.damaged)]
+        remarks = [*remarks, *map(str, scored.roster.damaged)]
         return Identification(
             speaker=None if reason else names[order[0]],
             ranking=list(ranking.items()),
@@ -246,7 +271,7 @@ class Recogniser:
                 "of people who are not enrolled to the recipe as --background, or to `farvoice calibrate`"
             )
         with open_takes(audio, store.model.heard_by(), channel) as takes:
-            scored = _score(roster, takes, area)
+            scored = _score(roster, partial(_hear, store, takes, area))
         decisions = DecisionRule(store.calibration).verify(scored.scores, scored.seconds, _percent(false_accept))
         best = int(decisions.scores[0].argmax())
         score, threshold, reason = decisions.scores[0, best], decisions.thresholds[0, best], decisions.reason(0, best)

@@ -12,6 +12,11 @@ from farvoice.systems.gallery import Gallery
 from farvoice.systems.model import Heard
 
 _MISFITS = (ValueError, LookupError, TypeError, ArithmeticError)  # what NumPy raises for arrays of the wrong shape
+NOBODY_ENROLLED = "nobody is enrolled"
+
+
+class NobodyEnrolledError(FarvoiceError):
+    pass
 
 
 @contextmanager
@@ -28,7 +33,7 @@ class Roster:
 
     def __init__(self, store: ModelDir, voices: list[Voice], damaged: list[DamagedModelError]) -> None:
         if not voices:
-            raise damaged[0] if damaged else FarvoiceError(f"{store.path}: nobody is enrolled")
+            raise damaged[0] if damaged else NobodyEnrolledError(f"{store.path}: {NOBODY_ENROLLED}")
         self.store, self.voices, self.damaged = store, voices, damaged
         self.gallery = Gallery.of_voices(store.model, voices)
 
