@@ -6,11 +6,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
+import soxr
 
 ROOT = Path(__file__).parents[1]
 ENV = os.environ | {"FARVOICE_PYTHON": sys.executable}
@@ -85,6 +88,34 @@ def made_at(work):
 
 def remade(work, before):
     return {name for name, time in made_at(work).items() if before.get(name) != time}
+
+
+def encoded(samples, kind="WAV", subtype="PCM_16", rate=16000):
+    """The bytes of a file, as libsndfile writes it."""
+    soundfile.write(buffer := io.BytesIO(), samples, rate, subtype, format=kind)
+    return buffer.getvalue()
+
+
+def compressed(samples, container, codec, rate, video=False, **options):
+    """The bytes of a file, as FFmpeg writes it from mono samples at 16 kHz. Video lasts a second longer than sound."""
+    import av
+
+    with tempfile.NamedTemporaryFile() as file:
+        with av.open(file.name, "w", container, options=options) as output:
+            pictures = output.add_stream("mpeg4", 5, width=16, height=16) if video else None
+            packets = []
+            if codec:
+                sound = output.add_stream(codec, rate, layout="mono", bit_rate=12200 if rate == 8000 else 48000)
+                resampled = soxr.resample(samples.astype(np.float32), 16000, rate)
+                frame = av.AudioFrame.from_ndarray(resampled[None], "flt", "mono")
+                frame.sample_rate, frame.pts = rate, 0
+                packets += sound.encode(frame) + sound.encode(None)
+            if pictures:
+                for _ in range(5 + len(samples) // 3200):
+                    packets += pictures.encode(av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8)))
+                packets += pictures.encode(None)
+            output.mux(packets)
+        return Path(file.name).read_bytes()
 
 
 def write_files(directory, **files):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from helpers import encoded
 
 from farvoice.audio.files import read_audio, write_audio
 from farvoice.errors import FarvoiceError
@@ -27,11 +28,6 @@ def read(entry, *segments):
         for n, times in enumerate(segments or [()])
     ]
     return [samples[:, 0] for _, samples, _ in sorted(read_utterances(utterances), key=lambda found: found[0].id)]
-
-
-def encoded(samples, kind="WAV", subtype="PCM_16", rate=16000):
-    soundfile.write(buffer := io.BytesIO(), samples, rate, subtype, format=kind)
-    return buffer.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -199,8 +195,7 @@ def test_segments_of_a_format_that_cannot_seek(speech, tmp_path):
     np.testing.assert_array_equal(read(tmp_path / "a.wav", (0.5, 1))[0], read(tmp_path / "a.wav")[0][8000:16000])
 
 
-def test_an_ordinary_mp3_is_read_quietly_and_not_decoded_to_be_measured(speech, tmp_path, capfd, monkeypatch):
-    monkeypatch.delattr("farvoice.audio.mp3.decode_whole")
+def test_an_ordinary_mp3_is_read_quietly_and_to_its_exact_length(speech, tmp_path, capfd):
     (tmp_path / "a.mp3").write_bytes(
         b"ID3\3\0\0\0\3\0\5" + bytes((3 << 14) + 5) + encoded(speech, "MP3", "MPEG_LAYER_III")
     )

@@ -31,6 +31,8 @@ def spooled(stream: Any) -> BinaryIO:
 
 def open_file(path: str | os.PathLike[str], buffering: int = -1) -> BinaryIO:
     """The name is only ever a name. A named pipe, such as a shell's <(command), is read to its end first."""
+    if "\0" in os.fsdecode(path):
+        raise AudioError(f"{path!r}: a file's name cannot hold NUL")
     file = open(path, "rb", buffering)  # noqa: SIM115
     if file.seekable():
         return file
@@ -38,25 +40,50 @@ def open_file(path: str | os.PathLike[str], buffering: int = -1) -> BinaryIO:
         return spooled(file)
 
 
+def check_limits(rate: int, channels: int) -> None:
+    if not 1 <= channels <= MAX_CHANNELS:
+        raise AudioError(f"has {channels} channels; the limit is {MAX_CHANNELS}")
+    if rate not in RATES:
+        raise AudioError(f"its sample rate of {rate} Hz is outside {RATES[0]} to {RATES[-1]} Hz")
+
+
+def _check_length(seconds: float) -> None:
+    if seconds > MAX_SECONDS:
+        raise AudioError(f"longer than the limit of {MAX_SECONDS // 3600} hours; cut it with a segments file")
+
+
 class Recording:
-    """An open recording, within the limits. Ask for stretches in order of their start."""
+    """An open recording, within the limits. It is quickest to ask for stretches in order of their start."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
-        self._sound = sound = open_container(file, name)
-        self.rate, self.channels, self.frames, self.close = sound.rate, sound.channels, sound.frames, sound.close
-        if self.channels > MAX_CHANNELS:
-            raise AudioError(f"has {self.channels} channels; the limit is {MAX_CHANNELS}")
-        if self.rate not in RATES:
-            raise AudioError(f"its sample rate of {self.rate} Hz is outside {RATES[0]} to {RATES[-1]} Hz")
+        """It takes over `file`, and closes it."""
+        self._file = file
+        try:
+            self._sound = open_container(file, name)
+            self.rate, self.channels = self._sound.rate, self._sound.channels
+            check_limits(self.rate, self.channels)
+        except BaseException:
+            file.close()
+            raise
+
+    def close(self) -> None:
+        self._sound.close()
+        self._file.close()
+
+    @property
+    def frames(self) -> int:
+        return self._sound.frames
 
     def span(self, start: float = 0, end: float = -1) -> range:
         """The samples of a segment given in seconds."""
-        length = self.frames / self.rate
+        if end < 0:
+            _check_length(self._sound.stated_seconds() - start)  # before any time is spent on decoding
+        frames = self.frames
+        length = frames / self.rate
         if end > length + _OVERSHOOT or (start > 0 and start >= length):
             raise AudioError(f"the segment from {start:g} to {end:g} s is past the end, at {length:g} s")
-        span = range(round(start * self.rate), self.frames if end < 0 else min(self.frames, round(end * self.rate)))
-        if len(span) > MAX_SECONDS * self.rate:
-            raise AudioError(f"longer than the limit of {MAX_SECONDS // 3600} hours; cut it with a segments file")
+        span = range(round(start * self.rate), frames if end < 0 else min(frames, round(end * self.rate)))
+        _check_length(len(span) / self.rate)
         return span
 
     def read(self, span: range) -> np.ndarray:

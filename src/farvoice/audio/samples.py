@@ -13,7 +13,7 @@ from typing import IO, Any, BinaryIO
 
 import numpy as np
 
-from farvoice.audio.containers import check_finite
+from farvoice.audio.encodings import check_finite
 from farvoice.audio.files import MAX_CHANNELS, RATES, Recording, open_file, spooled
 from farvoice.errors import AudioError, naming
 
@@ -124,13 +124,13 @@ def open_audio(audio: Audio) -> Iterator[Clip]:
         yield _array_clip(*audio)
         return
     name = label(audio)
-    with _open_bytes(audio) as file:
+    file = _open_bytes(audio)
+    with naming(name):
+        recording = Recording(file, name)
+    with closing(recording):
         with naming(name):
-            recording = Recording(file, name)
-        with closing(recording):
-            with naming(name):
-                frames = len(recording.span())
-            yield Clip(name, recording.rate, recording.channels, frames, recording.read)
+            frames = len(recording.span())
+        yield Clip(name, recording.rate, recording.channels, frames, recording.read)
 
 
 def load(audio: Audio) -> Samples:
