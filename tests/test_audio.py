@@ -123,6 +123,7 @@ def test_other_rates_give_nearly_the_same_features(rate, speech):
 
 def test_stereo_is_one_channel_not_an_average(speech):
     np.testing.assert_array_equal(FRONT_END.mono(np.column_stack([speech, -speech]), 16000), speech)
+    np.testing.assert_array_equal(FRONT_END.mono(np.column_stack([0 * speech, speech]), 16000), speech)
 
 
 @pytest.mark.parametrize(

@@ -16,10 +16,10 @@ import soundfile
 import soxr
 from helpers import call, compressed, encoded
 
-from farvoice.audio import ffmpeg, pcm
+from farvoice.audio import ffmpeg
 from farvoice.audio.files import Recording
-from farvoice.audio.pcm import PcmStream
 from farvoice.audio.samples import load, open_audio
+from farvoice.audio.stream import AudioStream
 from farvoice.errors import AudioError
 
 KINDS = {
@@ -64,7 +64,7 @@ class Trickle(io.RawIOBase):
 
 
 def stream_of(data, encoding="s16le", channels=1):
-    return PcmStream(io.BufferedReader(Trickle(data)), 16000, channels, encoding)
+    return AudioStream(io.BufferedReader(Trickle(data)), 16000, channels, encoding)
 
 
 def piped(data, *more):
@@ -92,7 +92,7 @@ def test_every_format_is_read_from_a_file_and_from_a_pipe(kind, speech, capfd):
 @pytest.mark.parametrize("kind", ["live webm", "opus", "bare mp3", "aac", "fragmented mp4", "flac"])
 def test_a_compressed_stream_is_decoded_as_it_arrives(kind, speech):
     source, seconds = Trickle(data := made(kind, np.tile(speech, 8))), 0
-    for chunk in (stream := PcmStream(io.BufferedReader(source), 16000, 1, "s16le")):
+    for chunk in (stream := AudioStream(io.BufferedReader(source), 16000, 1, "s16le")):
         if (seconds := seconds + len(chunk) / stream.rate) > 3:
             break
     assert source.data.tell() < len(data) / 3
@@ -158,7 +158,7 @@ def test_wav_goes_on_past_the_placeholder_for_its_length(tmp_path):
 
 
 def test_a_stream_goes_on_past_the_placeholder_and_explains_arecords_end(monkeypatch):
-    monkeypatch.setattr(pcm, "_ARECORD_LIMIT", 1 << 18)
+    monkeypatch.setattr("farvoice.audio.stream._ARECORD_LIMIT", 1 << 18)
     monkeypatch.setattr("farvoice.audio.wav._PLACEHOLDERS", [1 << 18])
     assert len(piped(wav_header(1 << 18) + bytes(1 << 19))[0]) == 1 << 18
     with pytest.raises(AudioError, match="arecord -t raw"):
@@ -283,9 +283,9 @@ def test_plain_corpora_do_not_load_pyav(speech, tmp_path):
         (tmp_path / kind).write_bytes(encoded(speech, kind, subtype))
     program = """
 import sys
-from farvoice.audio import pcm, samples
+from farvoice.audio import samples, stream
 [samples.load(name) for name in ("WAV", "FLAC", "OGG")]
-[list(pcm.PcmStream(open(name, "rb"), 16000, 1, "s16le")) for name in ("WAV", "RAW")]
+[list(stream.AudioStream(open(name, "rb"), 16000, 1, "s16le")) for name in ("WAV", "RAW")]
 assert "av" not in sys.modules"""
     call(sys.executable, "-c", program, cwd=tmp_path, env={"PYTHONPATH": os.pathsep.join(sys.path)})
 

@@ -213,7 +213,7 @@ def test_listen_reads_raw_pcm_and_wav_of_unknown_length(model, stream, tmp_path)
     raw = farvoice("listen", model, input=stream[0].tobytes()).stdout
     assert raw == farvoice("listen", model, input=bytes(wav)).stdout
     assert json.loads(raw.splitlines()[-1]).keys() >= {"start", "end", "area", "speaker", "score", "final"}
-    assert "neither WAV nor raw" in farvoice("listen", model, input=b"fLaC" + bytes(99), status=2).stderr
+    assert "standard input: cannot be read" in farvoice("listen", model, input=b"fLaC" + bytes(99), status=2).stderr
 
 
 def test_a_listener_takes_pushed_chunks(model, stream):

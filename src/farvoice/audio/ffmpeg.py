@@ -157,7 +157,7 @@ def recognises(head: bytes) -> bool:
     decoded_bytes = decoded_packets = 0
     try:
         with _open(Source(io.BytesIO(head).read)) as container:
-            if container.format.name not in _BARE_PACKETS:
+            if container.format.name == "mpegts":  # known by its evenly spaced marks, and may begin with video
                 return True
             for packet in container.demux(_sound_track(container)):
                 try:

@@ -53,11 +53,11 @@ def label(audio: Audio) -> str:
     return name if isinstance(name, str) else "the samples" if isinstance(audio, tuple) else "the audio"
 
 
-def standard_input() -> io.BufferedReader:
+def standard_input(example: str = "") -> io.BufferedReader:
     if sys.stdin is None or sys.stdin.closed:
         raise AudioError("standard input is closed")
     if sys.stdin.isatty():
-        raise AudioError("standard input is a terminal; pipe audio into it")
+        raise AudioError("standard input is a terminal; pipe audio into it" + (example and f", as with: {example}"))
     return sys.stdin.buffer  # type: ignore[return-value]
 
 

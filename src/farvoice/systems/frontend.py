@@ -8,6 +8,7 @@ import numpy as np
 from farvoice.acoustics.adaptive_beam import AdaptiveBeam
 from farvoice.acoustics.layout import Layout
 from farvoice.acoustics.signals import resample
+from farvoice.audio.channels import choose_channel
 from farvoice.embeddings.base import Embedding
 from farvoice.errors import FarvoiceError
 from farvoice.features.cepstra import cepstra
@@ -78,10 +79,14 @@ class FrontEnd:
         return self.channel if channels > 1 else 0
 
     def mono(self, samples: np.ndarray, rate: int) -> np.ndarray:
-        """The beam or one stated channel of (frames, channels), never an average, at the front end's rate."""
-        if self.adaptive_beam and samples.shape[1] == self.mics:
+        """The beam or one channel of (frames, channels), never an average, at the front end's rate."""
+        channels = samples.shape[1]
+        if self.adaptive_beam and channels == self.mics:
             return self.adaptive_beam(resample(samples, rate, self.rate), self.rate)
-        return resample(np.ascontiguousarray(samples[:, self.channel_of(samples.shape[1])]), rate, self.rate)
+        channel = self.channel_of(channels)
+        if channels not in (1, self.mics):
+            channel = choose_channel([samples], rate, preferred=channel).channel
+        return resample(np.ascontiguousarray(samples[:, channel]), rate, self.rate)
 
     def __call__(self, samples: np.ndarray, area: str = "", check_speech: bool = True) -> Speech:
         """The features of mono samples at the front end's rate. The first stream sets the frames.

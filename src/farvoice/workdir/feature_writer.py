@@ -71,7 +71,10 @@ def _notes(utterances: Iterable[Utterance], entries: Entries, front_end: FrontEn
         if int(utterance.tables.get("reco2rate", rate)) < rate:
             yield f"{UPSAMPLED} {rate} Hz", utterance.recording
         if (channels := int(utterance.tables.get("reco2channels", 1))) > 1:
-            yield f"several channels: channel {front_end.channel_of(channels)} used", utterance.recording
+            yield (
+                f"several channels: channel {front_end.channel_of(channels)} used unless silent",
+                utterance.recording,
+            )
 
 
 def finish(

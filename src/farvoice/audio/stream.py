@@ -22,6 +22,7 @@ _ARECORD_LIMIT = 1 << 31  # bytes of WAV
 _SIGNATURE = re.compile(rb"ID3[\x02-\x04]|\x1aE\xdf\xa3|#!AMR|0&\xb2u|RIFF|FLV\x01|wvpk|MAC |\0\0\x01\xba")
 # How a packet of MP3, AAC, AC-3 or a transport stream begins. Raw samples sometimes begin so too.
 _PACKET_START = re.compile(rb"\xff[\xe2\xe3\xf0-\xfd]|\x0b\x77|\x56[\xe0-\xff]|G.{187}G", re.DOTALL)
+_AAC_START = re.compile(rb"\xff[\xf1\xf9]")
 
 
 class _Pipe:
@@ -42,19 +43,21 @@ class _Pipe:
         self._unread = io.BytesIO(data + self._unread.read())
 
 
-def _is_compressed(head: bytes) -> bool:
+def _compressed_start(head: bytes) -> int | None:
+    """Where compressed audio begins in the first bytes of a stream; None if they are raw samples."""
     if _SIGNATURE.match(head) or containers.INDEXED.match(head) or sndfile.SIGNATURE.match(head):
-        return True
+        return 0
     # A broadcast may be joined in the middle of a packet. Taken for samples, compressed bytes are very loud noise.
     steps = np.abs(np.diff(to_samples(head, "s16le", 1)[:, 0]))
-    if not _PACKET_START.match(head) and not np.count_nonzero(steps > 0.5) > len(steps) / 10:
-        return False
+    if not _PACKET_START.match(head) and np.count_nonzero(steps > 0.5) <= len(steps) / 10:
+        return None
     from farvoice.audio import ffmpeg  # PyAV is slow to load
 
-    return ffmpeg.recognises(head)
+    starts = [0, *(found.start() for found in _AAC_START.finditer(head))]  # FFmpeg finds the others' packets itself
+    return next((start for start in starts[:4] if ffmpeg.recognises(head[start:])), None)
 
 
-class PcmStream:
+class AudioStream:
     """Iterate once for chunks of samples, frames x channels. `rate`, `channels` and `encoding` describe raw input."""
 
     def __init__(self, source: io.BufferedReader, rate: int, channels: int, encoding: str) -> None:
@@ -66,7 +69,8 @@ class PcmStream:
         with naming(_LABEL):
             if wav.is_wav(self._pipe.head):
                 self._chunks = self._open_wav()
-            elif _is_compressed(self._pipe.head):
+            elif (start := _compressed_start(self._pipe.head)) is not None:
+                self._pipe.read(start)
                 self._chunks = self._open_compressed()
             else:
                 self.read_as_raw = f"{encoding} at {rate} Hz with {channels} channel{'s' * (channels != 1)}"
