@@ -2,12 +2,12 @@
 # farvoice: speaker identification and verification across a reverberant room.
 #
 #   ./run.sh                                     every experiment, on a toy corpus
-#   ./run.sh --enroll DIR --test DIR [--background DIR]        the system below, on your speech
+#   ./run.sh --enroll DIR --test DIR [--background DIR]        the two systems below, on your speech
 #   ./run.sh --config conf/rooms.conf --enroll DIR --test DIR --test-rooms rooms.tsv        a paper's experiment
 #   ./run.sh ... --stage 4                       redo stage 4 and later; without --stage, a run resumes
 #   ./run.sh --help                              the options
 #
-# This script is the default experiment:
+# This script is two experiments. The extractor of `neural` is a pretrained network; that of `robust` is trained here.
 #
 #   audio -> VAD -> extractor -> xvector.scp -> back end -> calibrated score -> decision
 #
@@ -30,9 +30,14 @@ scores=$work/exp/scores
 
 # The papers' experiments, and your own, are scripts like this one: local/rooms.sh, local/hybrid.sh, local/areas.sh.
 case $experiment in
-  robust | neural) ;;
+  neural) neural=true ;;
+  robust) neural=false ;;
   *) switch_to "local/$experiment.sh" ;;
 esac
+
+# With tests, `neural` is also compared with its network alone.
+. "$FARVOICE_RECIPE/local/plain_network.sh"
+if $neural && ((${#test[@]})); then with_plain=true; else with_plain=false; fi
 
 if stage 0 "data" "$data_cmd"; then
   # Open every recording, and copy the lists into Kaldi data directories.
@@ -45,6 +50,7 @@ if stage 0 "data" "$data_cmd"; then
     step sample_data "$data/site-all" "$site_seconds" "$data/site"
   fi
   check_data
+  if $neural; then step import_networks "$exp/extractor" "$plain/extractor"; fi
 fi
 
 if stage 1 "rooms" "$rooms_cmd"; then
@@ -54,41 +60,52 @@ if stage 1 "rooms" "$rooms_cmd"; then
 fi
 
 if stage 2 "features" "$features_cmd"; then
-  # Cepstra and a VAD, in feats.scp and vad.scp. Speech is reverberated on the way, so only the features are stored.
-  train_segmenter
+  # Features and a VAD, in feats.scp and vad.scp. Speech is reverberated on the way, so only the features are stored.
+  # The network brings its own front end, and hears an array through a beam.
+  if $neural; then hearing+=(--extractor "$exp/extractor" --beam true); else train_segmenter; fi
   step make_features "${hearing[@]}" --conditions "$exp/enrolment" "$data/enroll" "$feats/enroll"
   if [ -n "$site" ]; then step make_features "${hearing[@]}" --conditions "$exp/conditions" "$data/site" "$feats/site"; fi
   for name in ${test_names[@]+"${test_names[@]}"}; do
     step make_features "${hearing[@]}" --conditions "$exp/conditions" --check-speech true \
       "$data/test/$name" "$feats/test/$name"
   done
+  if $with_plain; then plain_network_features; fi
 fi
 
 if stage 3 "embeddings" "$means_cmd"; then
   # The extractor turns the speech frames of each utterance into one vector, in xvector.scp.
-  step train_extractor "$data/$train" "$feats/enroll" "$exp/extractor"
-  step extract_training_embeddings "$exp/extractor" "$data/$train" "$xvectors/train"
+  if ! $neural; then step train_extractor "$data/$train" "$feats/enroll" "$exp/extractor"; fi
+
+  # The default network comes with a back end. Another has one trained on --background, or else a plain cosine.
+  back_end=$exp/back-end
+  if [ -f "$exp/extractor/back_end.npz" ]; then back_end=$exp/extractor; elif $neural && ! $has_background; then back_end=; fi
+  if [ "$back_end" = "$exp/back-end" ]; then
+    step extract_training_embeddings "$exp/extractor" "$data/$train" "$xvectors/train"
+  fi
+
   step extract_embeddings --pieces true "$exp/extractor" "$feats/enroll" "$xvectors/enroll"
   if [ -n "$site" ]; then step extract_embeddings --pieces true "$exp/extractor" "$feats/site" "$xvectors/site"; fi
   for name in ${test_names[@]+"${test_names[@]}"}; do
     step extract_embeddings "$exp/extractor" "$feats/test/$name" "$xvectors/test/$name"
   done
+  if $with_plain; then plain_network_embeddings; fi
 fi
 
 if stage 4 "back end" "$background_cmd"; then
   # The projection that removes rooms and noise and, from other people's speech, the cohort and the calibration.
-  step train_back_end --cohort "$has_background" "$xvectors/train" "$exp/back-end"
+  if [ "$back_end" = "$exp/back-end" ]; then step train_back_end --cohort "$has_background" "$xvectors/train" "$back_end"; fi
 fi
 
 if stage 5 "speaker models" "$speakers_cmd"; then
   # Enrol each speaker, set the thresholds, and leave a recogniser in exp/models.
-  step make_embedding_system --extractor "$exp/extractor" --back-end "$exp/back-end" \
+  step make_embedding_system --extractor "$exp/extractor" ${back_end:+--back-end "$back_end"} \
     "$experiment" "$xvectors/enroll" "$system/system"
   step enroll "$system/system" "$xvectors/enroll" "$system/speakers"
   if [ -n "$site" ]; then step learn_site "$system/system" "$xvectors/site" "$system/site"; fi
   set_thresholds "$system"
   step export_models ${thresholds:+--calibration "$thresholds"} ${site:+--site "$system/site"} \
     "$system/speakers" "$work/exp/models"
+  if $with_plain; then plain_network_speakers; fi
 
   # --embeddings: another toolkit's xvector.scp files become a second system, which is fused with ours.
   if [ -n "$embeddings" ]; then
@@ -101,6 +118,7 @@ fi
 
 if stage 6 "scores" "$scores_cmd"; then
   # exp/scores/SYSTEM/TEST/CONDITION/{scores,decisions}
+  if $with_plain; then plain_network_scores; fi
   for name in ${test_names[@]+"${test_names[@]}"}; do
     step score ${thresholds:+--calibration "$thresholds"} ${site:+--site "$system/site"} \
       -- "$system/speakers" "$xvectors/test/$name" "$name" "$scores"

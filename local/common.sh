@@ -17,8 +17,9 @@ fi
 if ((${#background[@]})); then has_background=true train=background; else has_background=false train=enroll; fi
 
 # What every make_features is told: the HMM for --vad hmm and, in a room with areas, where the microphones are.
-hearing=(--segmenter "$exp/segmenter")
-if [ "$test_conditions" = areas ]; then hearing+=(--layout "$exp/conditions"); fi
+layout=
+if [ "$test_conditions" = areas ]; then layout=$exp/conditions; fi
+hearing=(--segmenter "$exp/segmenter" ${layout:+--layout "$layout"})
 
 # for_each_test FUNCTION ARGUMENT...: calls FUNCTION NAME ARGUMENT... for each test set.
 for_each_test() {

@@ -17,6 +17,7 @@ import soxr
 
 ROOT = Path(__file__).parents[1]
 ENV = os.environ | {"FARVOICE_PYTHON": sys.executable}
+NO_NETWORKS = {"FARVOICE_MODELS": str(ROOT / "tests")}  # a run then has no `neural`, and downloads nothing
 KALDI_PATH = f"{ROOT}/.kaldi/bin:{os.environ['PATH']}"
 needs_kaldi = pytest.mark.skipif(
     not shutil.which("compute-mfcc-feats", path=KALDI_PATH),
@@ -35,8 +36,8 @@ def call(*words, status=0, env=None, **more):
     return done
 
 
-def script(name, *words, **more):
-    return call(ROOT / name, *words, **more)
+def script(name, *words, env=NO_NETWORKS, **more):
+    return call(ROOT / name, *words, env=NO_NETWORKS | env, **more)
 
 
 def farvoice(*words, **more):

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from helpers import ROOT, call, script
+from helpers import NO_NETWORKS, ROOT, call, script
 
 from farvoice.audio.files import read_audio, write_audio
 
@@ -34,7 +34,8 @@ def test_the_tutorial(tmp_path):
 
     commands = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL))
     path = f"{tmp_path}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-    printed = call("bash", "-e", "-o", "pipefail", "-c", commands, cwd=tmp_path, env={"PATH": path}).stdout
+    environment = NO_NETWORKS | {"PATH": path}
+    printed = call("bash", "-e", "-o", "pipefail", "-c", commands, cwd=tmp_path, env=environment).stdout
     for expected in (
         "ana\nben\nchen\ndev\neva\n",
         "  ana\n",

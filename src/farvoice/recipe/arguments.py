@@ -1,19 +1,24 @@
 """run.sh's command line: its help, and the checked settings of each experiment that it asks for."""
 
 import os
+import sys
 from collections import Counter
 from pathlib import Path
 
 from farvoice.errors import FarvoiceError
+from farvoice.features.cepstra import CepstraOptions
+from farvoice.features.stream import StreamOptions
 from farvoice.jobs.outputs import read_stamp
 from farvoice.options import Catalogue, Parser, build, flag
 from farvoice.recipe.config import WIRING, RunOptions, catalogue, locate_front_end, read_config, with_preset
 from farvoice.settings import Settings
+from farvoice.store.networks import NetworksUnavailableError, find_networks
+from farvoice.vad.energy import VadOptions
 
 _TOY_EXPERIMENTS = ("rooms", "hybrid", "areas", "robust")
 _ABOUT = """Speaker identification and verification across a reverberant room, in eight stages.
 
-With no data, every experiment runs on a toy corpus. With data and no --config, the default experiment runs.
+With no data, every experiment runs on a toy corpus. With data and no --config, neural and robust run.
 Speech is a Kaldi data directory, a folder with one for each speaker, or a CSV of speaker and path.
 The command line beats the config file. Defaults are shown as they are before any preset changes them."""
 _MORE_HELP = "run.sh --help-all lists every option."
@@ -21,7 +26,7 @@ _COMMON_OPTIONS = {
     "Speech": ("enroll", "test", "background", "site", "trials", "channel", "lexicon"),
     "Test conditions": ("test_rooms", "snr", "noise", "group"),
     "Results": ("false_accept", "false_alarm", "fuse"),
-    "The run": ("config", "work", "stage", "stop_stage", "nj", "cmd"),
+    "The run": ("config", "network", "work", "stage", "stop_stage", "nj", "cmd"),
 }
 
 
@@ -55,6 +60,29 @@ def _check_wiring_options(typed: Settings, experiments: list[str]) -> None:
     for owner, group in WIRING.items():
         for name in sorted(unread & Catalogue([group]).fields.keys()):
             raise FarvoiceError(f"{flag(name)} is for the {owner} experiment, which this run does not have")
+
+
+def _check_feature_options(typed: Settings, experiments: list[str]) -> None:
+    if experiments == ["neural"]:
+        for name in sorted(
+            typed.keys() & {"front_end", *Catalogue([CepstraOptions, StreamOptions, VadOptions]).fields}
+        ):
+            raise FarvoiceError(
+                f"{flag(name)} does not apply to neural, whose networks decide the features and the VAD"
+            )
+
+
+def _with_neural(robust: Settings, typed: Settings) -> list[Settings]:
+    """The experiments for a user's data. A run has one `fusion`, which is robust's."""
+    try:
+        find_networks(typed.get("network"))
+    except NetworksUnavailableError as error:
+        if "network" in typed:
+            raise
+        print(f"farvoice: robust runs alone, since neural lacks its networks: {error}", file=sys.stderr)
+        return [robust]
+    shared = {name: value for name, value in typed.items() if name not in ("fuse", "embeddings")}
+    return [with_preset(shared | {"experiment": "neural"}), robust]
 
 
 def typed_options(arguments: list[str]) -> Settings:
@@ -93,6 +121,8 @@ def experiments_of(typed: Settings) -> list[Settings]:
             "experiments that share a test set and a report must agree on --test-conditions and --group"
         )
     _check_wiring_options(typed, [run.experiment for run in runs])
+    _check_feature_options(typed, [run.experiment for run in runs])
     for run in runs:
         _check(run)
-    return experiments
+    chose_nothing = "enroll" in typed and not typed.keys() & {"config", "experiment"}
+    return _with_neural(experiments[0], typed) if chose_nothing else experiments
