@@ -16,12 +16,13 @@ import live
 import neural
 import recipe
 import scale
+import speech_check
 import vectors
 from harness import Bench
 
 GROUPS = {
     function.__name__: function
-    for module in (kernels, vectors, commands, recipe, live, neural, scale)
+    for module in (kernels, vectors, commands, recipe, live, neural, speech_check, scale)
     for function in module.BENCHMARKS
 }
 
@@ -33,6 +34,7 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=Path, help="as for run.sh")
     for name in ("test", "background"):
         parser.add_argument(f"--{name}", type=Path, action="append", default=[], help="as for run.sh")
+    parser.add_argument("--sounds", type=Path, nargs="+", default=[], help="noise and music, for speech_check")
     parser.add_argument("--scratch", type=Path, help="keep inputs and runs here, to reuse them; the rows need 15 GB")
     given = parser.parse_args()
     if unknown := set(given.groups) - GROUPS.keys():

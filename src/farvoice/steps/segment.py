@@ -17,7 +17,7 @@ from farvoice.kaldi.datadir import Utterance, write_data_dir
 from farvoice.models.hmm import HmmSet
 from farvoice.systems.frontend import frame_seconds
 from farvoice.training.hmm import HMM_FILE
-from farvoice.vad.detector import stretches
+from farvoice.vad.flags import stretches
 from farvoice.vad.hmm import Segmenter
 from farvoice.workdir.audio_dirs import read_audio_dir
 from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from farvoice.vad.noise_floor import NoiseFloorStream
-from farvoice.vad.voicing import sounds_like_speech
+from farvoice.vad.voicing import speech_seconds
 
 SILENT = -10.0  # natural log of a frame's energy in 16-bit units: only rounding errors lie below
 
@@ -45,14 +45,9 @@ class Detector(ABC):
     def detect(self, signal: Signal, check_speech: bool) -> tuple[np.ndarray, float]:
         """The voiced frames, and the seconds of speech. With `check_speech`, those are 0 for noise or music."""
         voiced = self.voiced(signal)
-        is_speech = voiced.any() and (not check_speech or sounds_like_speech(signal.samples, signal.rate))
-        return voiced, int(np.count_nonzero(voiced)) * signal.frame_seconds if is_speech else 0.0
+        seconds = int(np.count_nonzero(voiced)) * signal.frame_seconds
+        return voiced, min(seconds, speech_seconds(signal.samples, signal.rate)) if check_speech else seconds
 
     def stream(self, rate: int) -> DetectorStream:
         """A fresh state for causal detection in a stream at `rate`, which need not be the front end's."""
         return NoiseFloorStream(rate)
-
-
-def stretches(flags: np.ndarray) -> np.ndarray:
-    """(stretches, 2): the first index of each run of true values, and the index after its last."""
-    return np.flatnonzero(np.diff(flags.astype(np.int8), prepend=0, append=0)).reshape(-1, 2)

@@ -7,9 +7,11 @@ import numpy as np
 
 from farvoice.options import Options, option
 from farvoice.vad.detector import SILENT, Detector, Signal
+from farvoice.vad.flags import widened
 
 NEPERS_PER_DB = math.log(10) / 10
 _NOISY = 35.0  # dB: quiet frames any nearer to the loud ones are noise, not weak speech
+_CLEAR_ABOVE_QUIET, _CLEAR_BELOW_LOUD = 12.0, 32.0  # dB: the bounds of clear speech, which room tone does not reach
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,12 @@ class VadOptions(Options):
     vad_margin: float = option(3.0, "energy VAD: and, in noise, this many dB above the quiet frames", 0, 100)
     vad_tail: float = option(
         0.0, "energy VAD: drop echoes this many dB below the last 30 frames' peak; 0 keeps them", 0
+    )
+    vad_reach: float = option(
+        0.0,
+        "energy VAD: drop room tone, and all that is further than so many seconds from clear speech; 0 keeps it",
+        0,
+        10,
     )
 
 
@@ -39,9 +47,14 @@ class EnergyDetector(Detector):
         levels.sort()
         loud, quiet = levels.item(len(levels) * 99 // 100), levels.item(len(levels) // 10)
         threshold = loud - options.vad_range * NEPERS_PER_DB
-        if loud - quiet < _NOISY * NEPERS_PER_DB:
+        if options.vad_reach or loud - quiet < _NOISY * NEPERS_PER_DB:
             threshold = max(threshold, quiet + options.vad_margin * NEPERS_PER_DB)
         if options.vad_tail:
             recent = np.lib.stride_tricks.sliding_window_view(np.r_[np.full(30, SILENT), log_energy], 31).max(1)
             threshold = np.maximum(threshold, recent - options.vad_tail * NEPERS_PER_DB)
-        return log_energy > threshold
+        voiced = log_energy > threshold
+        if options.vad_reach:
+            above_noise = min(quiet + _CLEAR_ABOVE_QUIET * NEPERS_PER_DB, (quiet + loud) / 2)
+            clear = log_energy > max(above_noise, loud - _CLEAR_BELOW_LOUD * NEPERS_PER_DB)
+            voiced &= widened(clear, round(options.vad_reach / signal.frame_seconds))
+        return voiced

@@ -7,7 +7,8 @@ import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from farvoice.models.onnx_runtime import OnnxGraph
-from farvoice.vad.detector import Detector, Signal, stretches
+from farvoice.vad.detector import Detector, Signal
+from farvoice.vad.flags import stretches
 
 RATE, STEP, CONTEXT = 16000, 512, 64  # each step takes STEP new samples, and the CONTEXT before them
 STEP_SECONDS = STEP / RATE

@@ -1,50 +1,129 @@
-"""Is it speech at all? An energy VAD finds the loudest part of anything, so decisions ask this too."""
+"""How much of a signal is real speech? An energy VAD finds the loudest part of anything, so decisions ask this too.
+
+A voice has harmonics, which noise lacks. Its pitch never rests, whereas a note or a machine holds its frequencies.
+And its level swings from syllable to syllable. These cues are weighed for each block of about three seconds.
+"""
 
 import functools
+import math
 
 import numpy as np
 
-_BINS = slice(8, 160)  # of 10 Hz: the band where harmonics stand clear
-_PERIODS = np.geomspace(1 / 420, 1 / 60, 200)  # seconds, 1% apart
-_STEADY_FRAMES = 5  # of 20 ms, over which a pitch must hold
-_GLIDE = 3  # periods by which it may move from frame to frame
-_VOICED = 0.41  # noise reaches about 0.35, and a vowel 0.6
-_LEAST_SWING = 5.5  # dB between loud and quiet frames
-_BLOCK_SECONDS = 30
+from farvoice.acoustics.signals import resample
+from farvoice.native.compiled import kernel
+from farvoice.vad.flags import widened
+
+_RATE, _WINDOW, _HOP, _FFT_SIZE = 4000, 200, 80, 256  # frames of 50 ms, every 20 ms
+_BINS = np.arange(5, 113)  # 80 to 1750 Hz, where harmonics stand clear
+_BANDS = 6  # of equal width, each with its own noise floor
+_PERIODS = np.geomspace(1 / 500, 1 / 60, 144)  # of the pitch: seconds, 1.5% apart
+
+# In frames.
+_BLOCK = 150
+_TRACK = 5  # a pitch must be followed for so long, moving by at most two periods a frame
+_MOVED, _HELD = 3, 8  # the lags at which moving harmonics, and held ones, are measured
+_REACH = 20  # speech lies no further from a frame with a pitch
+_MARGIN = 2  # added on each side of speech, for weak consonants
+
+_ABOVE_NOISE = 10 ** (5 / 10)
+_BELOW_VOICE = 10 ** (-30 / 10)  # sound so far below a block's vowels is background
+# Harmonicity runs from 0 to about 0.8. Noise is near the first of these, and seldom passes the second.
+_NO_PITCH, _SOME_PITCH, _CLEAR_PITCH = 0.25, 0.33, 0.385
 
 
 @functools.cache
-def _tables() -> tuple[np.ndarray, np.ndarray]:
-    """Takes a log spectrum's envelope away; and a comb of unit length for each period."""
-    bins = np.arange(_BINS.start, _BINS.stop)
-    near = np.abs(np.subtract.outer(bins, bins)) <= 20
-    combs = np.cos(2 * np.pi * np.outer(10 * bins, _PERIODS)) / np.sqrt(len(bins) / 2)
-    return (np.eye(len(bins)) - near / near.sum(0)).astype(np.float32), combs.astype(np.float32)
+def _tables() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The window; a matrix that takes a log spectrum's envelope away; and a comb of unit length for each period."""
+    hertz = _BINS * _RATE / _FFT_SIZE
+    near = np.abs(np.subtract.outer(hertz, hertz)) <= 200
+    combs = np.cos(2 * np.pi * np.outer(hertz, _PERIODS)) / np.sqrt(len(hertz) / 2)
+    flatten = np.eye(len(hertz)) - near / near.sum(0)
+    return np.hanning(_WINDOW).astype("f"), flatten.astype("f"), (combs - combs.mean(0)).astype("f")
 
 
-def voicing(samples: np.ndarray, rate: int) -> tuple[float, np.ndarray]:
-    """How evenly spaced the spectrum's peaks are along the best 120 ms track of pitch (about 0 to 1); and frames' dB.
-
-    The spectral envelope is divided out first, so that neither rumble nor a single tone looks periodic.
-    """
-    size, (flatten, combs) = rate // 20, _tables()
-    frames = np.lib.stride_tricks.sliding_window_view(samples, size)[:: rate // 50]
-    frames = frames * np.hanning(size).astype(np.float32)
-    power = np.abs(np.fft.rfft(frames, 2 * size, norm="ortho")[:, _BINS]) ** 2
-    ripple = np.log(power + 1e-5 * power.max(1, keepdims=True) + 1e-20) @ flatten
-    ripple -= ripple.mean(0)  # a machine's steady lines, and the room's own colouring
-    tracks = fits = np.minimum(ripple @ combs / (np.linalg.norm(ripple, axis=1, keepdims=True) + 1), 0.65)
-    for length in range(1, _STEADY_FRAMES):
-        padded = np.pad(tracks[:-1], ((0, 0), (_GLIDE, _GLIDE)), "edge")
-        neighbours = (padded[:, at : at + len(_PERIODS)] for at in range(2 * _GLIDE + 1))
-        tracks = fits[length:] + functools.reduce(np.maximum, neighbours)
-    return float(tracks.max(initial=0)) / _STEADY_FRAMES, 10 * np.log10(power + 1e-5 * power.max() + 1e-20).mean(1)
+def _power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
+    """(frames, bins)"""
+    low = resample(samples.astype(np.float32, copy=False), rate, _RATE)
+    frames = np.lib.stride_tricks.sliding_window_view(low, _WINDOW)[::_HOP] * _tables()[0]
+    return np.abs(np.fft.rfft(frames, _FFT_SIZE, norm="ortho")[:, _BINS[0] : _BINS[-1] + 1]) ** 2 + np.float32(1e-20)
 
 
-def sounds_like_speech(samples: np.ndarray, rate: int) -> bool:
-    """Speech has voiced stretches, and its level swings. Noise lacks the first, and hum the second."""
-    for first in range(0, len(samples) - rate // 10, _BLOCK_SECONDS * rate):
-        strength, levels = voicing(samples[first : first + _BLOCK_SECONDS * rate], rate)
-        if strength > _VOICED and np.ptp(np.percentile(levels, [5, 95])) >= _LEAST_SWING:
-            return True
-    return False
+def _above_noise(bands: np.ndarray) -> np.ndarray:
+    """(frames,) of bool, from powers (frames, bands). A band's noise floor is its 10th percentile."""
+    padded = np.concatenate([bands[:1], bands, bands[-1:]])
+    smooth = padded[:-2] + bands + padded[2:]
+    return (smooth / np.sort(smooth, 0)[len(smooth) // 10]).mean(1) > _ABOVE_NOISE
+
+
+@kernel
+def best_tracks(fits: np.ndarray) -> np.ndarray:
+    """For each frame, the highest mean of `fits` (frames, periods) along a track of pitch that is centred on it."""
+    frames, periods = fits.shape
+    best = np.empty(frames, np.float32)
+    sums, before = np.empty(periods, np.float32), np.full(periods + 4, -np.inf, np.float32)
+    for centre in range(frames):
+        sums[:] = 0
+        for frame in range(max(0, centre - _TRACK // 2), min(frames, centre + _TRACK // 2 + 1)):
+            for p in range(periods):
+                before[p + 2] = sums[p]
+            for p in range(periods):
+                sums[p] = fits[frame, p] + max(before[p], before[p + 1], before[p + 2], before[p + 3], before[p + 4])
+        highest = sums[0]
+        for p in range(periods):
+            highest = max(highest, sums[p])
+        best[centre] = highest / _TRACK
+    return best
+
+
+def _normalised(ripple: np.ndarray) -> np.ndarray:
+    return ripple / (np.sqrt(np.einsum("ij,ij->i", ripple, ripple)) + 0.7)[:, None]
+
+
+def _neighbours(frames: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
+    """The frames `lag` before and after each one. The first and the last repeat."""
+    index = np.arange(len(frames))
+    return frames.take(index - lag, 0, mode="clip"), frames.take(index + lag, 0, mode="clip")
+
+
+def _judge(power: np.ndarray, level: np.ndarray, audible: np.ndarray) -> tuple[float, int]:
+    """The log odds that a block holds speech, and the number of its frames that would be that speech."""
+    if not audible.any():
+        return -math.inf, 0
+    _, flatten, combs = _tables()
+    ripple = np.log(power + 1e-5 * power.max(1, keepdims=True)) @ flatten
+    changing = _normalised(ripple - ripple.mean(0))  # without a machine's steady lines and the room's colouring
+    harmonicity = best_tracks(changing @ combs) * audible
+    if harmonicity.max() < _CLEAR_PITCH:
+        return -math.inf, 0
+    weights = np.maximum(harmonicity - _NO_PITCH, 0) ** 2
+    weights /= weights.sum()
+
+    # Peaks that are there neither shortly before nor shortly after: what is left of harmonics whose pitch moves.
+    passing = np.maximum(changing - np.maximum(np.maximum(*_neighbours(changing, _MOVED)), 0), 0)
+    moving = weights @ best_tracks(passing @ combs)
+    shapes = _normalised(ripple)
+    held = np.maximum(*(np.einsum("ij,ij->i", shapes, other) for other in _neighbours(shapes, _HELD)))[audible].mean()
+    ranked = np.sort(level)
+    swing = min(10 * math.log10(ranked[len(level) * 19 // 20] / ranked[len(level) // 20]), 30)
+    # A logistic regression, fitted on speech in rooms and noise against music, machines and hum.
+    log_odds = 125 * moving - 19.6 * held + 10.6 * (weights @ harmonicity) + 4.9 * math.log1p(swing) - 15.8
+
+    loud_enough = level > _BELOW_VOICE * math.exp(weights @ np.log(level))
+    speech = widened(audible & loud_enough & widened(harmonicity > _SOME_PITCH, _REACH), _MARGIN)
+    return float(log_odds), int(np.count_nonzero(speech))
+
+
+def speech_seconds(samples: np.ndarray, rate: int) -> float:
+    """The seconds of speech in mono samples; 0 for silence, noise, hum and music. Gain changes nothing."""
+    if len(samples) < rate // 10:
+        return 0.0
+    power = _power_spectra(samples, rate)
+    bands = power.reshape(len(power), _BANDS, -1).sum(2)
+    level, audible = bands.sum(1), _above_noise(bands)
+    count = max(1, round(len(power) / _BLOCK))
+    blocks = (slice(len(power) * n // count, len(power) * (n + 1) // count) for n in range(count))
+    verdicts = [_judge(power[block], level[block], audible[block]) for block in blocks]
+    # Among many blocks of music, one will resemble speech by chance. So the best must be surer, the more there are.
+    if max(verdicts)[0] <= 2 * math.log(count):
+        return 0.0
+    return sum(frames for log_odds, frames in verdicts if log_odds > 0) * _HOP / _RATE

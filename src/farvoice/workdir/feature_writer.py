@@ -18,7 +18,7 @@ from farvoice.kaldi.ark import writing_ark
 from farvoice.kaldi.datadir import Utterance, write_data_dir
 from farvoice.kaldi.wavscp import name_entry
 from farvoice.systems.frontend import FrontEnd, Speech
-from farvoice.vad.detector import stretches
+from farvoice.vad.flags import stretches
 from farvoice.workdir.conditions import write_index
 from farvoice.workdir.feature_dirs import place_tables
 
