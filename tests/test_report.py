@@ -58,7 +58,8 @@ def test_a_tie_is_not_best_and_missing_thresholds_are_named(tmp_path):
     results = Results([three, one, two])
     said = headline(results, "later", [])
     assert said.result == "On later, as given, one and two tie, with 0.00% identification error."
-    assert said.thresholds.startswith("one has no thresholds")
+    assert said.thresholds.startswith("At the default thresholds of two")
+    assert headline(Results([three, one]), "later", []).thresholds.startswith("one has no thresholds")
     assert results.at_default_thresholds("later").rows == [["two", "100.00", "0.00", "0.00"]]
     assert results.at_default_thresholds("later").note == "These have no thresholds: one, three."
     assert "one is best, with 0.00%" in headline(Results([three, one]), "later", []).result

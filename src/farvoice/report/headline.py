@@ -11,7 +11,7 @@ _SAME = 0.005  # errors that differ by less are printed alike, so neither is cal
 class Headline:
     test: str
     result: str  # which system makes the fewest errors
-    thresholds: str  # how that system answers when it is used as it was saved
+    thresholds: str  # how the best system that has thresholds answers when it is used as it was saved
     caution: str  # why the result is too good, if it is
 
     @property
@@ -65,6 +65,7 @@ def _thresholds(results: Results, test: str, system: str) -> str:
 
 def headline(results: Results, test: str, cautions: list[str]) -> Headline:
     systems = results.best_first(test)
+    systems.sort(key=lambda system: results.get(system, test, results.main_condition(test), MISSES) is None)
     return Headline(
         test,
         _result(results, test),
