@@ -21,8 +21,10 @@ _PAIR_LIMIT = 126
 # Ranges, as multiples of the measured ones. The 2-D layers lose more by rounding than by clipping; the dense layers,
 # whose rare peaks carry much of a voice, lose more by clipping.
 _MARGIN_2D, _MARGIN_DENSE = 0.9, 1.25
-_DEVIATIONS = 14  # a dense block's channels have room for at least this many standard deviations above their means
+_DEVIATIONS = 12  # a dense block's channels have room for at least this many standard deviations above their means
 _NARROWEST = 0.1  # of a tensor's widest channel: the range of a channel that was seldom active
+_NEGATIVE_KEPT = 0.5  # of the range below 0 of a residual term; the ReLU after the sum hides the rest
+_SPLIT_SHARE = 16  # a transition reads one channel in so many twice
 _INPUT_RANGE = 24.0  # of log energies about their mean
 _INPUT_COPIES = 4  # each rounded with another offset, so that their sum has 10 bits
 
@@ -88,7 +90,7 @@ class _Writer(GraphWriter):
     def shared(self, name: str) -> _Grid:
         """One step for all channels, as an addition needs."""
         low, _, high = self.ranges[name]
-        span = high.max() - min(low.min(), 0)
+        span = high.max() - _NEGATIVE_KEPT * min(low.min(), 0)
         return _Grid(np.full(len(high), _MARGIN_2D * span / 255), round(255 * (1 - high.max() / span)))
 
     def integer_convolution(
@@ -140,6 +142,21 @@ class _Writer(GraphWriter):
         flat = self.node("Reshape", x.name, self.integers(1, -1, width))
         grid = _Grid(np.tile(x.grid.step, width // channels))
         return _Tensor(flat, grid), replace(reader, weight=reader.weight[:, order])
+
+    def without_outliers(self, x: _Tensor, reader: Convolution) -> tuple[_Tensor, Convolution]:
+        """A few channels' large weights would coarsen the step of all. Copies of those channels share their weights."""
+        width = len(x.grid.step)
+        sizes, copies = np.abs(reader.weight[..., 0] * x.grid.step), np.ones(width, int)
+        sizes /= np.sqrt(np.square(sizes).mean(1, keepdims=True)) + 1e-30
+        harm = (sizes**4).sum(0)
+        for _ in range(width // _SPLIT_SHARE):
+            copies[(harm / copies**4).argmax()] += 1
+        extra = np.arange(width).repeat(copies - 1)
+        order = np.r_[:width, extra]
+        self.ranges[reader.input] = _Range(*(values[order] for values in self.ranges[reader.input]))
+        wider = self.node("Concat", x.name, self.node("Gather", x.name, self.integers(*extra), axis=2), axis=2)
+        grid = _Grid(x.grid.step[order], 0, np.asarray(x.grid.offset)[order])
+        return _Tensor(wider, grid), replace(reader, weight=(reader.weight / copies[:, None])[:, order])
 
     def segments(self, x: str, length: int) -> tuple[str, str]:
         """Each frame's segment; and a matrix (segments, frames) that adds each segment's mean to the overall mean."""
@@ -220,7 +237,8 @@ def write_int8(network: CamPlusPlus, ranges: np.ndarray, bins: int) -> OnnxGraph
         segments = segments or writer.segments(channels, network.segment)
         for layer in block.layers:
             channels = writer.dense_layer(channels, grid, layer, *segments)
-        x, entry = writer.norm_and_relu(channels, grid, block.norm, block.transition.input), block.transition
+        x = writer.norm_and_relu(channels, grid, block.norm, block.transition.input)
+        x, entry = writer.without_outliers(x, block.transition)
     x = writer.convolution(x, entry, writer.rectified(entry.output, _MARGIN_DENSE))
     frames = writer.node("DequantizeLinear", x.name, *writer.scale_and_zero())
     return writer.finish(writer.node("Mul", frames, writer.constant(x.grid.step)))
