@@ -5,12 +5,14 @@ import http.server
 import io
 import tarfile
 import threading
+from pathlib import Path
 
 import pytest
 import soundfile
 from helpers import read_results, refusal, script
 
 from farvoice.corpora.recordings import read_recordings
+from farvoice.corpora.trial_list import trials_by_test
 from farvoice.errors import FarvoiceError
 from farvoice.kaldi.datadir import by_speaker, read_data_dir
 
@@ -42,7 +44,7 @@ def test_aishell(tmp_path):
     touch(root / "transcript/aishell_transcript_v0.8.txt", "".join(lines))
     sets = prepared("aishell", root)
     assert counts(sets) == [5, 30, 60]
-    assert [utterance.tables.get("text") for utterance in sets["background"][:2]] == ["而 对 楼市", None]
+    assert {utterance.tables["text"] for utterances in sets.values() for utterance in utterances} == {"而 对 楼市"}
 
 
 def test_thchs30(tmp_path):
@@ -101,6 +103,51 @@ def test_voxceleb_runs_with_its_own_trial_list(corpus, tmp_path):
     assert read_results(tmp_path)["baseline", "test", "asis", "eer"] < 25
 
 
+def test_voxceleb2_is_m4a_though_its_lists_say_wav(tmp_path):
+    root = tmp_path / "vox"
+    for name in ("dev/aac/id00012/v/00001.m4a", "test/aac/id00017/v/00001.m4a", "test/aac/id00017/w/00002.m4a"):
+        touch(root / name)
+    touch(root / "list", "1 id00017/v/00001.wav id00017/w/00002.m4a\n")
+    sets = prepared("voxceleb", root, root / "list")
+    assert counts(sets) == [1, 1, 1] and sets["enroll"][0].tables["wav.scp"].endswith("id00017/v/00001.m4a")
+
+
+def test_voices_enrols_on_clean_audio_and_tests_on_other_sentences(tmp_path):
+    root = tmp_path / "VOiCES_devkit"
+    touch(root / "distant-16k/distractors/rm1/babb/Lab41-SRI-VOiCES-rm1-babb-mc01-stu-clo.wav")
+    for part, speaker, chapters in [("train", "sp0032", "12"), ("test", "sp0115", "12"), ("test", "sp0122", "33")]:
+        for segment, chapter in enumerate(chapters):
+            sentence = f"{speaker}-ch00000{chapter}-sg000{segment}"
+            touch(root / f"source-16k/{part}/{speaker}/Lab41-SRI-VOiCES-src-{sentence}.wav")
+            for room, noise in [("rm1", "babb"), ("rm1", "none"), ("rm4", "tele")]:
+                name = f"Lab41-SRI-VOiCES-{room}-{noise}-{sentence}-mc05-stu-far-dg150.wav"
+                touch(root / f"distant-16k/speech/{part}/{room}/{noise}/{speaker}/{name}")
+    sets = prepared("voices", root)
+    assert counts(sets) == [5, 2, 6]
+    assert all("-src-" in u.id and "sg0000" in u.id for u in sets["enroll"])
+    assert all("-far-" in u.id and "sg0001" in u.id for u in sets["test"])
+
+
+@pytest.mark.parametrize("part", ["dev", "eval"])
+def test_the_voices_challenge_fits_its_own_keys(part, tmp_path):
+    root, long = (
+        tmp_path / "VOiCES_Box_unzip",
+        "sp000{0}/Lab41-SRI-VOiCES-rm1-none-sp000{0}-ch01-sg0{1}-mc01-stu-clo-dg0",
+    )
+    files = [f"sid_{part}/{(long if part == 'dev' else 'eval_{}{}').format(*pair)}.wav" for pair in ("11", "12", "21")]
+    for name in files:
+        touch(root / "Speaker_Recognition" / name)
+    model = Path(files[0]).stem if part == "dev" else "model7"
+    tests = files[1:] if part == "dev" else [Path(name).name for name in files[1:]]
+    touch(root / f"Speaker_Recognition/sid_{part}_lists/{part}-enroll.lst", f"{model} {files[0]}\n")
+    touch(root / "keys.lst", f"{model} {tests[0]} tgt\n{model} {tests[1]} imp\n")
+    script("local/prepare_voices.sh", "--trials", root / "keys.lst", root, tmp_path / "out")
+    [enrolled], tested = (read_data_dir(tmp_path / "out" / name) for name in ("enroll", "test"))
+    assert enrolled.tables["wav.scp"].endswith(files[0])
+    trials = trials_by_test(root / "keys.lst", [enrolled.speaker], tested)
+    assert trials == {tested[0].id: [(0, 1, 1)], tested[1].id: [(0, 0, 2)]}
+
+
 def test_folders_keep_every_file_apart_or_say_why_not(tmp_path):
     for name in ("ann/a.wav", "ann/a.FLAC", "ann/day 2/a.mp3", "ann/notes.txt", "ann/._a.wav", "bo b/x.sph"):
         touch(tmp_path / name)
@@ -110,7 +157,6 @@ def test_folders_keep_every_file_apart_or_say_why_not(tmp_path):
     for name, message in [
         ("bo_b/y.wav", "same id"),
         ("loose.wav", "no speaker's folder"),
-        ("ann/memo.m4a", "convert it"),
     ]:
         touch(tmp_path / name)
         with pytest.raises(FarvoiceError, match=message):

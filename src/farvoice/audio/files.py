@@ -18,6 +18,16 @@ from farvoice.files import replacing
 MAX_CHANNELS = 64
 MAX_SECONDS = 4 * 3600  # of one utterance; a recording with segments may be longer
 RATES = range(4_000, 384_001)
+# Of the files in a folder that are taken for audio. A file's name never decides how it is decoded.
+EXTENSIONS = frozenset(
+    f".{extension}"
+    for kind in (
+        "wav wave flac ogg oga opus sph aif aiff aifc au caf w64 rf64 wv ape",
+        "mp3 mp2 mpga m4a m4b aac ac3 amr awb 3ga wma weba mka dss",
+        "mp4 m4v mov qta mkv webm 3gp 3gpp 3g2 avi wmv asf flv mpg mpeg ts mts m2ts ogv",
+    )
+    for extension in kind.split()
+)
 _OVERSHOOT = 0.5  # seconds by which a segment may end past its recording, as in Kaldi
 
 

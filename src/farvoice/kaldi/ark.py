@@ -28,6 +28,7 @@ _LAYOUTS = {
     b"CM2": ("<8xii", 2),
     b"CM3": ("<8xii", 1),
 }
+_ROW_OVERSHOOT = 2  # rows by which a range may end past its matrix, as in Kaldi, because segment times are rounded
 
 
 def _read_text_array(file: BinaryIO) -> np.ndarray:
@@ -76,12 +77,28 @@ def write_array(file: BinaryIO, array: np.ndarray) -> int:
     return matio.write_array(file, array if array.size else np.empty((0,) * array.ndim, array.dtype))
 
 
-def split_location(location: str) -> tuple[str, int]:
-    """The file and offset of a script file's value."""
-    if location.endswith(("|", "]")):
-        raise FarvoiceError(f"'{location}': commands and ranges are not read from script files; use copy-feats first")
-    match = re.fullmatch(r"(.*):(\d{1,18})", location)
-    return (match[1], int(match[2])) if match else (location, 0)
+def split_location(location: str) -> tuple[str, int, str]:
+    """The file, the offset and the range of a script file's value, such as `a.ark:17[0:99,0:12]`."""
+    if location.endswith("|"):
+        raise FarvoiceError(f"'{location}': commands are not read from script files; use copy-feats first")
+    match = re.fullmatch(r"(.*?)(?::(\d{1,18}))?(\[[^][]*\])?", location, re.DOTALL)
+    assert match
+    return match[1], int(match[2] or 0), match[3] or ""
+
+
+def _select(array: np.ndarray, ranges: str) -> np.ndarray:
+    """Kaldi's `[rows]` or `[rows,columns]`. Each is `first:last`, with both included, or `:` for all."""
+    parts, chosen = ranges[1:-1].split(","), []
+    for part, size, overshoot in zip(parts, array.shape, (_ROW_OVERSHOOT, 0), strict=False):
+        if part == ":":
+            chosen.append(slice(None))
+        elif ends := re.fullmatch(r"(\d{1,18}):(\d{1,18})", part):
+            first, last = int(ends[1]), int(ends[2])
+            if first < size and first <= last < size + overshoot:
+                chosen.append(slice(first, last + 1))
+    if len(chosen) < len(parts):
+        raise FarvoiceError(f"{ranges} is not a range within the shape {array.shape}")
+    return np.ascontiguousarray(array[tuple(chosen)])
 
 
 class ArkReader:
@@ -91,7 +108,7 @@ class ArkReader:
         self._open: dict[str, tuple[BinaryIO, int]] = {}
 
     def __call__(self, location: str) -> np.ndarray:
-        name, offset = split_location(location)
+        name, offset, ranges = split_location(location)
         if name not in self._open:
             if len(self._open) > 32:
                 self._open.pop(next(iter(self._open)))[0].close()
@@ -99,7 +116,8 @@ class ArkReader:
         file, size = self._open[name]
         with naming(location):
             file.seek(offset)
-            return read_array(file, size)
+            array = read_array(file, size)
+            return _select(array, ranges) if ranges else array
 
     def __del__(self) -> None:
         for file, _ in self._open.values():

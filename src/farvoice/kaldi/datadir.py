@@ -15,10 +15,12 @@ from typing import NoReturn
 
 from farvoice.errors import FarvoiceError, naming, some
 from farvoice.files import parse_number, read_lines, write_lines
+from farvoice.names import canonical
 
 Keyed = dict[str, tuple[int, str]]
 _TABLE = re.compile(r"wav\.scp|feats\.scp|xvector\.scp|vad\.scp|cmvn\.scp|text|segments|(utt|spk|reco)2\w+")
 _COMPLETE = ("wav.scp", "feats.scp", "vad.scp")  # must cover every utterance; text and the rest may have gaps
+USED_CHANNEL = "reco2used_channel"  # the only channel that is read from a recording, counted from 0
 
 
 @dataclass(slots=True)  # not frozen, which makes a long list slow to build
@@ -39,12 +41,16 @@ class Utterance:
         return float(self.tables.get("utt2num_frames") or self.tables.get("utt2dur") or 1)
 
 
+def _lists_speakers(table: str) -> bool:
+    return table == "cmvn.scp" or table.startswith("spk2")
+
+
 @functools.cache
 def _key_of(table: str) -> Callable[[Utterance], str]:
     """Gives the id under which `table` lists an utterance's value."""
     if table == "wav.scp" or table.startswith("reco2"):
         return attrgetter("recording")
-    return attrgetter("speaker" if table == "cmvn.scp" or table.startswith("spk2") else "id")
+    return attrgetter("speaker" if _lists_speakers(table) else "id")
 
 
 def _refuse(problem: str) -> NoReturn:
@@ -68,18 +74,22 @@ def read_keyed(path: Path, repeated: Callable[[str], None] = _refuse) -> Keyed:
     return table
 
 
+def check_segment(start: float, end: float) -> None:
+    if start < 0 or (end <= start and end != -1):
+        raise FarvoiceError(f"the segment from {start:g} to {end:g} s is reversed, empty or before the start")
+
+
 def _parse_segment(value: str) -> tuple[str, float, float]:
     fields = value.split()
     if len(fields) != 3:
         raise FarvoiceError("expected 'utterance recording start end'")
     start, end = map(parse_number, fields[1:])
-    if start < 0 or (end <= start and end != -1):
-        raise FarvoiceError(f"the segment from {start:g} to {end:g} s is reversed, empty or before the start")
+    check_segment(start, end)
     return fields[0], start, end
 
 
 def _check_spk2utt(path: Path, utterances: Sequence[Utterance]) -> None:
-    listed = {(speaker, utt): n for speaker, (n, value) in read_keyed(path).items() for utt in value.split()}
+    listed = {(canonical(speaker), utt): n for speaker, (n, value) in read_keyed(path).items() for utt in value.split()}
     for speaker, utt in sorted(listed.keys() ^ {(utterance.speaker, utterance.id) for utterance in utterances}):
         place = f"{path}:{listed[speaker, utt]}" if (speaker, utt) in listed else path
         raise FarvoiceError(f"{place}: disagrees with utt2spk about '{utt}'; utils/fix_data_dir.sh rewrites spk2utt")
@@ -91,7 +101,7 @@ def _identify(
     """The utterances of utt2spk, still without their tables."""
     utterances = []
     for key in sorted(speakers):
-        line, speaker = speakers[key]
+        line, speaker = speakers[key][0], canonical(speakers[key][1])
         if len(speaker.split()) > 1:
             raise FarvoiceError(f"{directory / 'utt2spk'}:{line}: expected 'utterance speaker'; ids cannot hold spaces")
         if segments is None:
@@ -115,6 +125,8 @@ def read_data_dir(directory: Path, drop: Callable[[str], None] | None = None) ->
 
     def read(name: str) -> Keyed:
         table = read_keyed(directory / name, complain)
+        if _lists_speakers(name):
+            return {canonical(speaker): entry for speaker, entry in table.items()}
         if name in ("text", "feats.scp", "xvector.scp", "vad.scp", "segments" if "segments" in names else "wav.scp"):
             for key in [key for key in table if key not in speakers]:
                 complain(f"{directory / name}:{table[key][0]}: the utterance '{key}' is not in utt2spk")
@@ -161,11 +173,15 @@ def decision_groups(utterances: Iterable[Utterance], size: int) -> list[list[Utt
     return sorted(groups, key=lambda group: group[0].id)
 
 
+def has_segments(utterances: Iterable[Utterance]) -> bool:
+    return any((u.recording, u.start, u.end) != (u.id, 0, -1) for u in utterances)
+
+
 def format_data_dir(utterances: Iterable[Utterance]) -> Iterator[tuple[str, list[str]]]:
     """Each file's name and lines. Code-point order is the byte order of UTF-8, which Kaldi needs."""
     utterances = sorted(utterances, key=lambda utterance: utterance.id)
     tables: dict[str, dict[str, str]] = defaultdict(dict)
-    cut = any((u.recording, u.start, u.end) != (u.id, 0, -1) for u in utterances)
+    cut = has_segments(utterances)
     for utterance in utterances:
         if utterance.id in tables["utt2spk"]:
             raise FarvoiceError(f"two utterances have the id '{utterance.id}'")
@@ -175,7 +191,9 @@ def format_data_dir(utterances: Iterable[Utterance]) -> Iterator[tuple[str, list
         for name, value in utterance.tables.items():
             if tables[name].setdefault(key := _key_of(name)(utterance), value) != value:
                 raise FarvoiceError(f"'{key}' has two values in {name}: {some([tables[name][key], value])}")
-    tables["spk2utt"] = {speaker: " ".join(u.id for u in own) for speaker, own in by_speaker(utterances).items()}
+    if "text" in tables:  # Kaldi needs a line for every utterance, which may hold no words
+        tables["text"] = dict.fromkeys(tables["utt2spk"], "") | tables["text"]
+    tables["spk2utt"] = {name: " ".join(u.id for u in spoken) for name, spoken in by_speaker(utterances).items()}
     for name in list(tables):
         table = tables.pop(name)
         yield name, [f"{key} {table[key]}".rstrip() for key in sorted(table)]

@@ -3,17 +3,22 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from farvoice.errors import FarvoiceError
 from farvoice.files import read_text
+from farvoice.kaldi.ids import match_ids, without_extension
+from farvoice.tables import Table, has_header
 
 _LABELS = {"target": 1, "tgt": 1, "true": 1, "1": 1, "nontarget": 0, "non-target": 0, "imp": 0, "false": 0, "0": 0}
-_BLOCK = 1 << 15  # characters
+_LABELS |= {"impostor": 0, "imposter": 0, "nontgt": 0, "yes": 1, "no": 0}
+# Columns of words, and their line numbers. A whole list, with millions of words, would overflow the cache.
+Block = tuple[list[list[str]], np.ndarray]
+_BLOCK, _BLOCK_ROWS = 1 << 15, 1 << 9  # characters of a plain list, and rows of a table
 _HEADING = re.compile(r"(model|enrol|speaker|spk|test|utt|segment|label|score|llr|key|target)[a-z_-]*", re.IGNORECASE)
 
 
@@ -33,6 +38,16 @@ class Pairs:
         rows, columns = _find(self.tests, tests)[self.test_index], _find(self.models, models)[self.model_index]
         return np.where((rows < 0) | (columns < 0), -1, rows * len(models) + columns)
 
+    def with_ids(self, models: Iterable[str], speaker_of: Mapping[str, str]) -> "Pairs":
+        """The same pairs, in which each path or file name is replaced by the model or the test that it means."""
+        meant_models = match_ids(self.models, {model: model for model in models})
+        meant_tests = match_ids(self.tests, speaker_of)
+        return replace(
+            self,
+            models=[meant_models.get(name, name) for name in self.models],
+            tests=[meant_tests.get(name, name) for name in self.tests],
+        )
+
     def name(self, pair: int) -> str:
         return f"{self.models[self.model_index[pair]]} {self.tests[self.test_index[pair]]}"
 
@@ -42,13 +57,25 @@ def _find(names: list[str], among: list[str]) -> np.ndarray:
     return np.array([places.get(name, -1) for name in names], np.int64)
 
 
-def _blocks(path: Path, widths: tuple[int, ...]) -> Iterator[tuple[list[list[str]], np.ndarray]]:
-    """Columns of words, and their line numbers, a block at a time: millions of words would overflow the cache."""
-    text = read_text(path)
+def _named_blocks(table: Table, last: str) -> Iterator[Block]:
+    """The model, the test and, if the table has it, the column `last`. NIST's side b of a call is the test `ID-b`."""
+    places = [table.names.index(name) for name in ("model", "test", last) if name in table.names]
+    rows = iter(table)
+    while block := list(itertools.islice(rows, _BLOCK_ROWS)):
+        columns = [[cells[at] for _, cells in block] for at in places]
+        if "channel" in table.names:
+            at = table.names.index("channel")
+            for number, (_, cells) in enumerate(block):
+                if cells[at] in ("b", "B"):
+                    columns[1][number] = f"{without_extension(columns[1][number])}-b"
+        yield columns, np.array([line for line, _ in block])
+
+
+def _plain_blocks(path: Path, text: str, widths: tuple[int, ...]) -> Iterator[Block]:
     first = re.match(r"\s*(.*)", text)[1]  # type: ignore[index]
     if len(first.split()) == 1 or re.match(r"\S+[,;] ", first):
         separator = ";" if ";" in first else ","
-        first, text = (own.replace(separator, " ").replace('"', "") for own in (first, text))
+        first, text = (part.replace(separator, " ").replace('"', "") for part in (first, text))
     width = len(first.split()) if len(first.split()) in widths else widths[0]
     skip = width == 3 and all(_HEADING.fullmatch(word) and word.lower() not in _LABELS for word in first.split())
     start, line, found = 0, 1, 0
@@ -93,10 +120,18 @@ def _pairs(path: Path, models: _Column, tests: _Column, values: np.ndarray, line
 
 
 def read_trials(path: Path) -> Pairs:
-    """`model test target|nontarget` (Kaldi), `1|0 model test` (VoxCeleb), `model test tgt|imp` (VOiCES); or bare."""
-    models, tests, labels, numbers = _Column(), _Column(), _Column(), []
-    for columns, own in _blocks(path, (3, 2)):
-        numbers.append(own)
+    """A table with the columns model, test and perhaps label, as NIST's are; or a plain list of such words.
+
+    A plain list is `model test target|nontarget` (Kaldi), `model test tgt|imp` (SITW, VOiCES), `model test 1|0`
+    (CN-Celeb), `1|0 model test` (VoxCeleb) or `model test`.
+    """
+    models, tests, labels, numbers, text = _Column(), _Column(), _Column(), [], read_text(path)
+    if named := has_header(text, ["model", "test"]):
+        blocks = _named_blocks(Table(path, text, ["model", "test"], ["label", "channel"]), "label")
+    else:
+        blocks = _plain_blocks(path, text, (3, 2))
+    for columns, lines in blocks:
+        numbers.append(lines)
         for column, words in zip((models, tests, labels), columns, strict=False):
             column.extend(words)
     lines = np.concatenate(numbers)
@@ -104,7 +139,7 @@ def read_trials(path: Path) -> Pairs:
         return _pairs(path, models, tests, np.full(len(lines), -1), lines)
     first, last = next(iter(models.names)), next(iter(labels.names))
     last_is_word = last.lower() in _LABELS and not last.isdigit()
-    if first in ("0", "1") and not last_is_word and not labels.names.keys() <= {"0", "1"}:
+    if not named and first in ("0", "1") and not last_is_word and not labels.names.keys() <= {"0", "1"}:
         labels, models, tests = models, tests, labels
     for name, number in labels.names.items():
         if name.lower() not in _LABELS:
@@ -133,12 +168,16 @@ def _scores(path: Path, words: list[str], lines: np.ndarray) -> np.ndarray:
 
 
 def read_scores(path: Path) -> Pairs:
-    """`model test score`, or `score model test` as VoxCeleb's tools write."""
-    models, tests, scores, numbers = _Column(), _Column(), list[np.ndarray](), []
-    for columns, lines in _blocks(path, (3,)):
+    """`model test score`, or `score model test` as VoxCeleb's tools write, or a table with those columns."""
+    models, tests, scores, numbers, text = _Column(), _Column(), list[np.ndarray](), [], read_text(path)
+    if named := has_header(text, required := ["model", "test", "score"]):
+        blocks = _named_blocks(Table(path, text, required, ["channel"]), "score")
+    else:
+        blocks = _plain_blocks(path, text, (3,))
+    for columns, lines in blocks:
         if not scores:
             first, _, last = (column[0] for column in columns)
-            score_first = np.isnan(_number(last)) and not np.isnan(_number(first)) and "." in first
+            score_first = not named and np.isnan(_number(last)) and not np.isnan(_number(first)) and "." in first
         scores.append(_scores(path, columns.pop(0 if score_first else 2), lines))
         models.extend(columns[0])
         tests.extend(columns[1])

@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from farvoice.audio.files import Recording
-from farvoice.errors import naming
-from farvoice.kaldi.datadir import Utterance
+from farvoice.errors import AudioError, naming
+from farvoice.kaldi.datadir import USED_CHANNEL, Utterance
 from farvoice.kaldi.wavscp import open_entry
 
 T = TypeVar("T")
@@ -21,8 +21,18 @@ def in_reading_order(utterances: Iterable[Utterance]) -> list[Utterance]:
     return sorted(utterances, key=lambda utterance: (utterance.recording, utterance.start, utterance.id))
 
 
-def _visit(utterances: Iterable[Utterance], use: Callable[[Recording, range], T]) -> Iterator[tuple[Utterance, T, int]]:
-    """Each utterance in reading order, with what `use` makes of its recording and span, and its rate."""
+def _used_channels(utterance: Utterance, recording: Recording) -> slice:
+    if (stated := utterance.tables.get(USED_CHANNEL)) is None:
+        return slice(0, recording.channels)
+    if not stated.isdecimal() or int(stated) >= recording.channels:
+        raise AudioError(f"has no channel {stated}; its channels are 0 to {recording.channels - 1}")
+    return slice(int(stated), int(stated) + 1)
+
+
+def _visit(
+    utterances: Iterable[Utterance], use: Callable[[Recording, range, slice], T]
+) -> Iterator[tuple[Utterance, T, int]]:
+    """Each utterance in reading order, with what `use` makes of its recording, span and channels, and its rate."""
     recording, current = None, None
     try:
         for utterance in in_reading_order(utterances):
@@ -32,7 +42,8 @@ def _visit(utterances: Iterable[Utterance], use: Callable[[Recording, range], T]
                         recording.close()
                     entry, current = utterance.tables["wav.scp"], utterance.recording
                     recording = Recording(open_entry(entry), entry)
-                found = use(recording, recording.span(utterance.start, utterance.end))
+                span = recording.span(utterance.start, utterance.end)
+                found = use(recording, span, _used_channels(utterance, recording))
             yield utterance, found, recording.rate
     finally:
         if recording:
@@ -41,9 +52,9 @@ def _visit(utterances: Iterable[Utterance], use: Callable[[Recording, range], T]
 
 def read_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, np.ndarray, int]]:
     """Each utterance in reading order, with its samples and rate."""
-    return _visit(utterances, Recording.read)
+    return _visit(utterances, lambda recording, span, channels: recording.read(span)[:, channels])
 
 
 def measure_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, tuple[int, int], int]]:
     """The same, with only the shape of the samples."""
-    return _visit(utterances, lambda recording, span: (len(span), recording.channels))
+    return _visit(utterances, lambda _, span, channels: (len(span), channels.stop - channels.start))

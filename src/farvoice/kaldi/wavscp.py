@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from farvoice.audio.files import open_file
 from farvoice.errors import FarvoiceError
 
 _KILLED_BY_SIGPIPE = 141  # an early command of the pipe, because a later one had all it wanted
@@ -69,7 +70,7 @@ def _run(entry: str, out: BinaryIO) -> subprocess.CompletedProcess:
 def open_entry(entry: str) -> BinaryIO:
     """The entry's bytes. A pipe runs to its end first, because only its exit status tells whether they are whole."""
     if not entry.endswith("|"):
-        return open(entry, "rb", _BUFFER)
+        return open_file(entry, _BUFFER)
     spool = cast(BinaryIO, tempfile.TemporaryFile(buffering=_BUFFER))  # noqa: SIM115
     done = _run(entry, spool)
     if done.returncode not in (0, _KILLED_BY_SIGPIPE):

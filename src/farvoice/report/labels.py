@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from farvoice.errors import FarvoiceError
+from farvoice.errors import FarvoiceError, naming
 from farvoice.kaldi.datadir import read_keyed
 from farvoice.kaldi.trials import Pairs, look_up, read_scores, read_trials
 
@@ -38,7 +38,9 @@ def _implied_speakers(pairs: Pairs, is_target: np.ndarray) -> list[str]:
 def label_scores(scores: Path, trials: Path | None, utt2spk: Path | None) -> Trials:
     pairs = read_scores(scores)
     if trials:
-        listed = read_trials(trials)
+        listed, speaker_of = read_trials(trials), read_keyed(utt2spk) if utt2spk else {}
+        with naming(trials):
+            listed = listed.with_ids(pairs.models, {test: speaker_of.get(test, (0, test))[1] for test in pairs.tests})
         found = look_up(pairs, listed.models, listed.tests, listed.keys(listed.models, listed.tests))
         if np.isnan(found).any():
             at = int(np.isnan(found).argmax())

@@ -10,9 +10,8 @@ from farvoice.settings import DecisionOptions
 
 def run(enroll: Path, *tests: Path, listed: TrialOptions, decisions: DecisionOptions) -> None:
     enrolled = {utterance.speaker for utterance in read_data_dir(enroll)}
-    trials = trials_by_test(listed.trials, sorted(enrolled)) if listed.trials else {}
     folded = {speaker.casefold(): speaker for speaker in enrolled}
-    known: set[str] = set()
+    unknown: dict[str, int] | None = None  # the tests that no set so far has, each with its first line in the list
     for test in tests:
         utterances = read_data_dir(test)
         for speaker in {utterance.speaker for utterance in utterances} - enrolled:
@@ -23,10 +22,12 @@ def run(enroll: Path, *tests: Path, listed: TrialOptions, decisions: DecisionOpt
             raise FarvoiceError(
                 f"{test.name}: no speaker has the {decisions.group} utterances of a decision; lower --group"
             )
-        if trials and decision_ids.isdisjoint(trials) and len(tests) > 1:
-            raise FarvoiceError(f"{listed.trials}: names no utterance of the test set {test.name}")
-        known |= decision_ids
-    for test_id, test_trials in trials.items():
-        if test_id not in known:
-            what = "a test utterance" if decisions.group == 1 else "the first utterance of a decision"
-            raise FarvoiceError(f"{listed.trials}:{test_trials[0][2]}: '{test_id}' is not {what}")
+        if listed.trials:
+            trials = trials_by_test(listed.trials, sorted(enrolled), utterances)
+            if decision_ids.isdisjoint(trials) and len(tests) > 1:
+                raise FarvoiceError(f"{listed.trials}: names no utterance of the test set {test.name}")
+            lacking = {name: found[0][2] for name, found in trials.items() if name not in decision_ids}
+            unknown = {name: line for name, line in lacking.items() if unknown is None or name in unknown}
+    for name, line in (unknown or {}).items():
+        what = "a test utterance" if decisions.group == 1 else "the first utterance of a decision"
+        raise FarvoiceError(f"{listed.trials}:{line}: '{name}' is not {what}")

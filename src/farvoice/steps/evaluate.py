@@ -1,6 +1,6 @@
 """Measure a file of scores, farvoice's or another toolkit's, and print a table with 95% intervals.
 
---key FILE       trials with labels: Kaldi, VoxCeleb or VOiCES form
+--key FILE       trials with labels: a published list, or a table of model, test and label
 --utt2spk FILE   each test's true speaker, in place of labels or to resample by
 --det FILE       also draw the DET curve, as PDF or PNG
 --ratios true    the scores are natural log-likelihood ratios: also give Cllr

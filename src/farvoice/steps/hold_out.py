@@ -19,7 +19,7 @@ def run(runner: Runner, data: Path, out: Path, decisions: DecisionOptions) -> No
         return
     kept, held = [], []
     for own in by_speaker(read_data_dir(data)).values():
-        texts = [utterance.tables.get("text", utterance.id) for utterance in own]
+        texts = [utterance.tables.get("text") or utterance.id for utterance in own]
         distinct = sorted(set(texts), key=lambda text: zlib.crc32(text.encode()))
         chosen = set(distinct[: len(distinct) // 3])
         candidates = [utterance for utterance, text in zip(own, texts, strict=True) if text in chosen]

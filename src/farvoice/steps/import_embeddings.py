@@ -18,14 +18,14 @@ from farvoice.workdir.feature_dirs import XVECTORS, FeatureDir
 
 def _import(runner: Runner, script: Path, like: FeatureDir, out: Path) -> None:
     table = {key: split_location(value) for key, (_, value) in read_keyed(script).items()}
-    if output := runner.claim(out, [script, like.path, *map(Path, sorted({ark for ark, _ in table.values()}))]):
+    if output := runner.claim(out, [script, like.path, *map(Path, sorted({ark for ark, *_ in table.values()}))]):
         utterances = []
         for utterance in like.utterances():
             if utterance.id not in table:
                 raise FarvoiceError(f"{script}: has no embedding of the utterance {utterance.id}")
-            ark, offset = table[utterance.id]
+            ark, offset, ranges = table[utterance.id]
             tables = {name: value for name, value in utterance.tables.items() if name == "utt2area"}
-            tables[XVECTORS] = f"{Path(ark).absolute()}:{offset}"
+            tables[XVECTORS] = f"{Path(ark).absolute()}:{offset}{ranges}"
             utterances.append(Utterance(utterance.id, utterance.speaker, utterance.id, tables=tables))
         commit_embeddings(output, utterances, like.condition(), None, None)
 

@@ -1,6 +1,7 @@
 """Prepare AISHELL-1 at ROOT as OUT/background, OUT/enroll and OUT/test.
 
 The train speakers are the background, and the dev and test speakers are the targets.
+Recordings that have no transcript are left out.
 """
 
 from pathlib import Path

@@ -4,26 +4,35 @@ Each source is a Kaldi data directory, a folder with a subfolder for each speake
 Every recording is opened, so bad audio stops the run here. Commands in a wav.scp are run.
 """
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
-from farvoice.corpora.recordings import read_recordings
-from farvoice.errors import FarvoiceError, naming
+from farvoice.audio.channels import choose_channel
+from farvoice.corpora.recordings import differing_in_case, read_recordings, tell
+from farvoice.errors import FarvoiceError, naming, some
 from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.outputs import digest
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.datadir import Utterance, format_data_dir, write_data_dir
-from farvoice.kaldi.utterances import measure_utterances
+from farvoice.kaldi.datadir import USED_CHANNEL, Utterance, format_data_dir, write_data_dir
+from farvoice.kaldi.utterances import measure_utterances, read_utterances
 from farvoice.workdir.audio_dirs import audio_digest, split_audio
 
-_KEPT = ("wav.scp", "text", "utt2area", "utt2room", "spk2gender")  # the rest describes another toolkit's features
+# The other tables describe another toolkit's features.
+_KEPT = ("wav.scp", USED_CHANNEL, "text", "utt2area", "utt2room", "spk2gender")
 
 
-def probe_job(utterances: list[Utterance]) -> dict[str, dict[str, str]]:
-    return {
-        utterance.id: {"utt2dur": f"{frames / rate:.5f}", "reco2rate": str(rate), "reco2channels": str(channels)}
-        for utterance, (frames, channels), rate in measure_utterances(utterances)
-    }
+def probe_job(utterances: list[Utterance]) -> tuple[dict[str, tuple[int, int, int]], list[str]]:
+    """Each utterance's frames, channels and rate; and the stereo recordings whose two channels hold different sound."""
+    shapes = {utterance.id: (*shape, rate) for utterance, shape, rate in measure_utterances(utterances)}
+    stereo = read_utterances(utterance for utterance in utterances if shapes[utterance.id][1] == 2)
+    return shapes, [u.tables["wav.scp"] for u, samples, rate in stereo if choose_channel([samples], rate).different]
+
+
+def _measured(utterance: Utterance, frames: int, channels: int, rate: int, segmented: bool) -> Utterance:
+    if segmented and utterance.end < 0 and frames:  # Kaldi refuses a segment that ends at -1
+        utterance = replace(utterance, end=utterance.start + frames / rate)
+    return utterance.having({"utt2dur": f"{frames / rate:.5f}", "reco2rate": str(rate), "reco2channels": str(channels)})
 
 
 def run(runner: Runner, out: Path, *sources: Path) -> None:
@@ -34,17 +43,20 @@ def run(runner: Runner, out: Path, *sources: Path) -> None:
             raise FarvoiceError(f"{out} would be written inside {source}, which is only to be read")
         for utterance in read_recordings(source, notes):
             utterances.append(replace(utterance, tables={k: v for k, v in utterance.tables.items() if k in _KEPT}))
+    for pair in differing_in_case(utterance.speaker for utterance in utterances):
+        tell(notes, "differ only in case, and are taken for two speakers", pair)
     with naming(" and ".join(map(str, sources))):
         files = dict(format_data_dir(utterances))
     output = runner.claim(out, [], digest(sorted(files.items())), audio_digest(utterances), digest(notes))
     if output is None:
         return
-    probed = {
-        k: v
-        for part in runner.map("probe", probe_job, split_audio(runner, output, utterances))
-        for k, v in part.items()
-    }
-    write_data_dir(output.file(), (utterance.having(probed[utterance.id]) for utterance in utterances))
+    results = list(runner.map("probe", probe_job, split_audio(runner, output, utterances)))
+    shapes, segmented = {key: shape for part, _ in results for key, shape in part.items()}, "segments" in files
+    write_data_dir(output.file(), (_measured(u, *shapes[u.id], segmented) for u in utterances))
+    if two_sided := sorted({entry for _, entries in results for entry in entries}):
+        remark = "its two channels hold different sound, and only one is heard; a table's `channel` column chooses"
+        print(f"{some(two_sided)}: {remark}", file=sys.stderr)
+        notes += [(remark, entry) for entry in two_sided]
     write_notes(output.file(), notes)
     output.labels["sources"] = [str(source.absolute()) for source in sources]
     output.commit()

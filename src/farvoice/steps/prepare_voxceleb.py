@@ -1,4 +1,4 @@
-"""Prepare VoxCeleb (as WAV) at ROOT as OUT/background, OUT/enroll and OUT/test.
+"""Prepare VoxCeleb 1 or 2, as WAV or m4a, at ROOT as OUT/background, OUT/enroll and OUT/test.
 
 TRIALS is a published list such as veri_test2.txt; give the same file to run.sh --trials.
 

@@ -119,7 +119,7 @@ def run(
         return
     check_inputs(store, [directory for directory, _, _ in stale])
     ids = read_speaker_list(speakers)
-    trials = trials_by_test(listed.trials, ids) if listed.trials else {}
+    trials = trials_by_test(listed.trials, ids, input_utterances(store.model, stale[0][0])) if listed.trials else {}
     decisions, notes = [], []
     for directory, condition, _ in stale:
         utterances = input_utterances(store.model, directory)

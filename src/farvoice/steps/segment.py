@@ -13,7 +13,7 @@ import numpy as np
 from farvoice import records
 from farvoice.jobs.notes import write_notes
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.datadir import Utterance, write_data_dir
+from farvoice.kaldi.datadir import USED_CHANNEL, Utterance, write_data_dir
 from farvoice.models.hmm import HmmSet
 from farvoice.systems.frontend import frame_seconds
 from farvoice.training.hmm import HMM_FILE
@@ -42,7 +42,7 @@ def segment_job(
 
 def _stretch(source: Utterance, first: int, last: int, shift: float) -> Utterance:
     start, end = (round(source.start + frame * shift, 3) for frame in (first, last))
-    tables = {name: value for name, value in source.tables.items() if name == "wav.scp"}
+    tables = {name: value for name, value in source.tables.items() if name in ("wav.scp", USED_CHANNEL)}
     return Utterance(f"{source.id}-{first:07d}-{last:07d}", source.speaker, source.recording, start, end, tables)
 
 

@@ -42,5 +42,5 @@ def run(
     if spk_list:
         wanted = _listed(spk_list, set(by_speaker(everything)))
         chosen = [utterance for utterance in chosen if utterance.speaker in wanted]
-    chosen = [utterance for own in list(by_speaker(chosen).values())[:speakers] for utterance in own[:per_spk]]
+    chosen = [utterance for spoken in list(by_speaker(chosen).values())[:speakers] for utterance in spoken[:per_spk]]
     publish(out, sorted(chosen, key=lambda utterance: utterance.id)[:first], [data])

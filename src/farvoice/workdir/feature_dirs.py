@@ -1,5 +1,7 @@
 """Reading feature directories: ours, which also record their front end and condition, and Kaldi's."""
 
+import functools
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,9 +52,21 @@ class FeatureDir:
         return front_end
 
 
+@functools.cache  # once for each directory
+def _mention_cmvn(directory: Path) -> None:
+    if (directory / "cmvn.scp").exists():
+        print(
+            f"{directory / 'cmvn.scp'} is not applied: statistics by speaker would tell a test who its speaker is. "
+            "To normalise the features, run Kaldi's apply-cmvn-sliding on them first.",
+            file=sys.stderr,
+        )
+
+
 def inputs_of(directories: Sequence[FeatureDir], *others: Path | None) -> list[Path]:
     """For `Runner.claim`. A stamp vouches for our archives; those of another toolkit are inputs themselves."""
     foreign = (u for d in directories if not read_stamp(d.path) for u in read_data_dir(d.path))
+    for directory in directories:
+        _mention_cmvn(directory.path)
     archives = {
         split_location(u.tables[name])[0] for u in foreign for name in (FEATS, XVECTORS, "vad.scp") if name in u.tables
     }

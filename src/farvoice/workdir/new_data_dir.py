@@ -5,6 +5,7 @@ from pathlib import Path
 
 from farvoice.errors import FarvoiceError
 from farvoice.jobs.outputs import Output, digest
+from farvoice.kaldi.conformance import conform
 from farvoice.kaldi.datadir import Utterance, by_speaker, write_data_dir
 
 
@@ -14,6 +15,7 @@ def publish(out: Path, utterances: Sequence[Utterance], sources: Sequence[Path] 
         raise FarvoiceError(f"{out} would have no utterances")
     if any(out.resolve() == source.resolve() for source in sources):
         raise FarvoiceError(f"{out} is also an input; give another output directory")
+    utterances = conform(utterances)
     output = Output(out, [], digest(list(utterances)), 1)
     output.begin(keep_jobs=False)
     write_data_dir(output.file(), utterances)
