@@ -1,8 +1,14 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2128
 # The environment. run.sh, every script in steps/, utils/ and local/, and every cluster job source this file,
 # so it is the place for `module load` and the like.
 
-FARVOICE_RECIPE=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
+# The name of a sourced file is BASH_SOURCE in bash, and $0 in zsh.
+FARVOICE_RECIPE=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE:-$0}")" >/dev/null && pwd)
+if [ ! -f "$FARVOICE_RECIPE/utils/launch.sh" ]; then
+  echo "farvoice: error: this shell does not tell path.sh where it is; source it from bash or zsh" >&2
+  unset FARVOICE_RECIPE
+  return 2
+fi
 export FARVOICE_RECIPE
 
 # A Python that has farvoice installed. The recipe's own .venv is made on first use.

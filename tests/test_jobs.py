@@ -108,6 +108,13 @@ def test_a_missing_runner_is_one_error(tmp_path):
     assert "--cmd no-such.pl" in call(*squares(tmp_path, "no-such.pl", 2), status=1, env=TESTS).stderr
 
 
+def test_a_runner_that_refuses_is_not_blamed_on_a_log(tmp_path):
+    (tmp_path / "queue.pl").write_text("#!/bin/sh\necho 'no such queue' >&2\nexit 1\n")
+    (tmp_path / "queue.pl").chmod(0o755)
+    error = call(*squares(tmp_path, tmp_path / "queue.pl", 2), status=1, env=TESTS | {"XDG_CACHE_HOME": str(tmp_path)})
+    assert "no such queue" in error.stderr and "did not start" in error.stderr and ".log" not in error.stderr
+
+
 @needs_slurm
 def test_a_task_cancelled_while_pending_fails_the_step(tmp_path):
     (tmp_path / "hold").touch()
@@ -148,3 +155,4 @@ def test_any_runner_gives_the_same_scores(cmd, corpus, tmp_path):
     script("run.sh", *small, "--work", tmp_path / "here", "--nj", 1)
     script("run.sh", *small, "--work", tmp_path / "there JOB", "--nj", 2, "--cmd", cmd)
     assert_same_scores(all_scores(tmp_path / "there JOB"), all_scores(tmp_path / "here"))
+    assert not any(path.stat().st_mode & 0o077 for path in (tmp_path / "there JOB").rglob("*.ark"))

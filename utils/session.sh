@@ -38,7 +38,10 @@ switch_to() {
 }
 
 # `set -e` stops at a failed command without a word, so the command is reported.
-trap '(($? == 0)) || ask stopped_at "$BASH_COMMAND"' EXIT
+set -o errtrace
+failed_command=
+trap 'failed_command=$BASH_COMMAND' ERR
+trap '(($? == 0)) || ask stopped_at "$failed_command"' EXIT
 
 # Every option becomes a variable. So do $test_names, and $makes_report, which is true in a run's last experiment.
 ask variables

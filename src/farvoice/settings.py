@@ -25,7 +25,8 @@ class SeedOptions(Options):
 class FrontEndOptions(Options):
     """The front end."""
 
-    front_end: tuple[Path, ...] = option((), "a file of cepstra options for each stream; the run's own options win")
+    front_end: tuple[Path, ...] = option((), "a file of cepstra options for each stream, in place of the preset's")
+    add_front_end: tuple[Path, ...] = option((), "a file of cepstra options for one more stream; may repeat")
     channel: int = option(0, "the channel used from recordings with several", 0, MAX_CHANNELS - 1)
 
 
@@ -78,4 +79,5 @@ def read_stream(file: Path | None, overrides: Settings) -> Stream:
 
 
 def read_streams(settings: Settings) -> list[Stream]:
-    return [read_stream(file, settings) for file in build(FrontEndOptions, settings).front_end or [None]]
+    options = build(FrontEndOptions, settings)
+    return [read_stream(file, settings) for file in (*(options.front_end or [None]), *options.add_front_end)]

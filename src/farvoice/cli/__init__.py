@@ -48,7 +48,16 @@ def _dispatch(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _fill_closed_streams() -> None:
+    """Otherwise the next file that we open takes a closed stream's number, and gets what is printed."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    sys.stdout, sys.stderr = sys.stdout or os.fdopen(1, "w"), sys.stderr or os.fdopen(2, "w")
+
+
 def main() -> None:
+    _fill_closed_streams()
     # Work is shared between jobs, not BLAS threads. This must come before NumPy is imported.
     for variable in THREAD_VARIABLES:
         os.environ[variable] = "1"

@@ -62,9 +62,16 @@ def fetch(url: str, path: Path, md5: str) -> None:
 
 
 def unpack(archive: Path, directory: Path) -> None:
-    """Members cannot leave `directory`."""
+    """Only plain files are written, and only inside `directory`. Before Python 3.11.4, tarfile cannot check that."""
     try:
         with tarfile.open(archive) as members:
-            members.extractall(directory, filter="data")
-    except tarfile.TarError as error:
+            for member in members:
+                name = Path(member.name)
+                if name.is_absolute() or ".." in name.parts or not (member.isfile() or member.isdir()):
+                    raise FarvoiceError(f"{archive}: {member.name} is a link or a device, or lies outside the archive")
+                if source := members.extractfile(member):
+                    (directory / name).parent.mkdir(parents=True, exist_ok=True)
+                    with (directory / name).open("wb") as file:
+                        shutil.copyfileobj(source, file)
+    except (tarfile.TarError, EOFError) as error:
         raise FarvoiceError(f"{archive}: {error}") from None

@@ -1,9 +1,10 @@
 """Output directories that appear by rename, stamped with what they were made from.
 
 Files are built in `.partial/` and moved into place when all are ready. The stamp lists them, so farvoice knows
-which files are its own; any other file in the directory is left alone.
+which files it wrote; any other file in the directory is left alone.
 """
 
+import contextlib
 import hashlib
 import itertools
 import json
@@ -11,7 +12,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from farvoice.errors import FarvoiceError
 from farvoice.files import TEMPORARY_SUFFIX, write_text
 
 STAMP = "stamp.json"
+PARTIAL, LOG = ".partial", "log"
+EDITED = ".edited-"  # in the name under which a file is kept that a user changed
 _BULK = (".ark", ".npz")  # nobody edits these by hand, and a new one differs throughout
 _MANY_FILES = 100  # a directory with more holds the audio too, and is not read
 _WHOLE = 1 << 22  # larger files are sampled: hashing every archive would pull the corpus through this host
@@ -92,6 +95,50 @@ def fingerprint(path: Path) -> str:
     return digest({name: fingerprint(path / name) for name in names})
 
 
+def _written_files(stamp: dict[str, Any]) -> set[str]:
+    """With those that a commit was moving into place when it was interrupted."""
+    return {*stamp.get("files", ()), *stamp.get("moving", ())}
+
+
+def _close_to_others(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            if (mode := path.stat().st_mode) & 0o077:
+                path.chmod(mode & 0o700)
+
+
+def make_private(directory: Path) -> None:
+    """Keep all that farvoice has written in an output from other users. The directory itself may be the user's."""
+    names = [*_written_files(read_stamp(directory)), PARTIAL, LOG]
+    _close_to_others([*(directory / name for name in names), *directory.glob(f"*{EDITED}*")])
+
+
+def _keep_edited(directory: Path, stamp: dict[str, Any]) -> None:
+    for path in (directory / name for name in _altered(directory, stamp)):
+        if path.exists():
+            kept = path.rename(path.with_name(f"{path.name}{EDITED}{time.time_ns()}"))
+            print(f"{path} was changed after farvoice wrote it; kept as {kept.name}", file=sys.stderr)
+
+
+def _remove_logs(directory: Path) -> None:
+    for log in directory.glob(f"{LOG}/*.[0-9]*.log"):
+        log.unlink()
+
+
+def remove_output(directory: Path) -> None:
+    """Delete what farvoice has written there, and the directories that this leaves empty."""
+    stamp = read_stamp(directory)
+    _keep_edited(directory, stamp)
+    _remove_logs(directory)
+    shutil.rmtree(directory / PARTIAL, ignore_errors=True)
+    files = [directory / name for name in (*_written_files(stamp), STAMP)]
+    for file in files:
+        file.unlink(missing_ok=True)
+    for folder in {directory / LOG, *(file.parent for file in files)}:
+        with contextlib.suppress(OSError):  # it holds something else
+            os.removedirs(folder)
+
+
 class Output:
     """A directory that one step owns. Write through `file`, then `commit`."""
 
@@ -104,12 +151,13 @@ class Output:
             "inputs": {str(source.resolve()): fingerprint(source) for source in inputs},
         }
         self.key = digest(self._recipe)
-        self._partial = self.path / ".partial"
+        self._partial = self.path / PARTIAL
         self._attempt = self._partial / f"{self.key}-{nj}"  # jobs of another split are of no use
         self.scratch = self._attempt / "jobs"
         self.cuts = itertools.count()  # numbers the lists that are split for jobs
         self._staged = self._attempt
         self.labels: dict[str, Any] = {}  # kept in the stamp, without deciding whether the output is up to date
+        self.private = False  # keep the files from other users; set it before `commit`
         self._stamp = read_stamp(self.path)
         self._started = time.time()
 
@@ -121,6 +169,8 @@ class Output:
     def why_stale(self) -> str | None:
         if not self._stamp.get("key"):
             return "has not been made"
+        if self._stamp["farvoice"] != __version__:
+            return f"was made by farvoice {self._stamp['farvoice']}, and this is {__version__}"
         if self.made_alike:
             altered = _altered(self.path, self._stamp)
             return f"has lost or changed {altered[0]}" if altered else None
@@ -130,13 +180,18 @@ class Output:
     def begin(self, keep_jobs: bool) -> None:
         """Take the directory. Jobs that an interrupted attempt at the same work finished are kept on request."""
         if not self._stamp:
-            self._refuse_foreign([STAMP, "log", ".partial"])
+            self._refuse_foreign([STAMP, LOG, PARTIAL])
             self.path.mkdir(parents=True, exist_ok=True)
             self._write_stamp({"files": {}})
+        if not (keep_jobs and self._attempt.exists()):
+            _remove_logs(self.path)  # they may name speakers who are no longer in the data
         for attempt in self._partial.glob("*"):
             if attempt != self._attempt or not keep_jobs:
                 self._discard(attempt)
         self.scratch.mkdir(parents=True, exist_ok=True)
+        if self.private:  # jobs write only under these two, so the umask of another machine does not matter
+            (self.path / LOG).mkdir(exist_ok=True)
+            _close_to_others([self._partial, self.path / LOG])
         # A new name for a new attempt: a job of another output that wrote here is then not taken as finished.
         self._staged = next(self._attempt.glob("files-*"), self._attempt / f"files-{time.time_ns()}")
         self._staged.mkdir(exist_ok=True)
@@ -149,10 +204,11 @@ class Output:
     def commit(self) -> None:
         staged = (path for path in self._staged.rglob("*") if path.is_file() and path.suffix != TEMPORARY_SUFFIX)
         names = sorted(str(path.relative_to(self._staged)) for path in staged)
-        ours = {*self._stamp["files"], *self._stamp.get("moving", ())}
+        ours = _written_files(self._stamp)
         self._refuse_foreign([name for name in names if name not in ours])
-        for name in _altered(self.path, self._stamp):
-            self._keep_edited(self.path / name)
+        _keep_edited(self.path, self._stamp)
+        if self.private:
+            _close_to_others(self._staged / name for name in names)
         # After this rename no job counts as finished, so a kill cannot leave a job marked whose files have moved.
         moving = self._attempt.rename(self._partial / "moving") / self._staged.name
         self._write_stamp({"files": {}, "moving": sorted(ours.union(names))})
@@ -162,13 +218,13 @@ class Output:
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (moving / name).replace(self.path / name)
         files = {name: (_status(self.path / name), _content(self.path / name)) for name in names}
-        self._write_stamp(
-            {"key": self.key, **self._recipe, **self.labels, "times": (self._started, time.time()), "files": files}
-        )
+        self._write_stamp({"key": self.key, "times": (self._started, time.time()), "files": files})
+        with contextlib.suppress(OSError):
+            (self.path / LOG).rmdir()  # if no job was needed
         shutil.rmtree(self._partial, ignore_errors=True)
 
     def _write_stamp(self, stamp: dict[str, Any]) -> None:
-        self._stamp = {"farvoice": __version__, **stamp}
+        self._stamp = {**self._recipe, **self.labels, **stamp}
         write_text(self.path / STAMP, json.dumps(self._stamp, indent=1))
 
     def _discard(self, attempt: Path) -> None:
@@ -178,9 +234,3 @@ class Output:
         for name in names:
             if os.path.lexists(self.path / name):
                 raise FarvoiceError(f"{self.path / name} is in the way, and farvoice did not write it; move it")
-
-    @staticmethod
-    def _keep_edited(path: Path) -> None:
-        if path.exists():
-            kept = path.rename(path.with_name(f"{path.name}.edited-{time.time_ns()}"))
-            print(f"{path} was changed after farvoice wrote it; kept as {kept.name}", file=sys.stderr)

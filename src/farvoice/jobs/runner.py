@@ -16,7 +16,7 @@ from farvoice import records
 from farvoice.errors import FarvoiceError
 from farvoice.jobs import local
 from farvoice.jobs.command import Command
-from farvoice.jobs.outputs import Output
+from farvoice.jobs.outputs import LOG, Output
 from farvoice.jobs.task import ERROR, Batch, hold
 from farvoice.options import Options, option
 
@@ -32,6 +32,7 @@ class JobOptions(Options):
 
     nj: int = option(local.cores(), "jobs per step", 1, 100_000)
     cmd: str = option("", "how jobs run: run (on this machine), slurm, or a Kaldi runner such as queue.pl")
+    private: bool = option(True, "keep features, embeddings, audio, models and scores from other users")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Parts:
     output: Output
     files: list[Path]
     digest: str
+    brief: bool  # a pass over all the parts takes less time than a cluster needs to start a job
 
 
 def _digest(files: Sequence[Path]) -> str:
@@ -63,7 +65,7 @@ class Runner:
             raise FarvoiceError(f"{path} {reason}; redo stage {self.stage} with --stage {self.stage}, or drop --stage")
         if not reason and (again or self.mode != "redo"):
             return None
-        output.labels = {"stage": self.stage}
+        output.labels, output.private = {"stage": self.stage}, self.options.private
         output.begin(keep_jobs=self.mode == "resume")
         return output
 
@@ -71,8 +73,10 @@ class Runner:
         """Is `path` an output of this run, and not left from an earlier one? A step on its own takes what exists."""
         return path.absolute() in self.claimed if self.stage is not None else path.exists()
 
-    def split(self, output: Output, items: Sequence[Any], costs: Sequence[float] | None = None) -> Parts:
-        """Cut `items` into consecutive parts of about equal cost."""
+    def split(
+        self, output: Output, items: Sequence[Any], costs: Sequence[float] | None = None, brief: bool = False
+    ) -> Parts:
+        """Cut `items` into consecutive parts of about equal cost. The jobs of `brief` parts run on this machine."""
         weights = np.ones(len(items)) if costs is None else np.asarray(costs, float) + 1e-9
         owners = ((np.cumsum(weights) - weights / 2) * self.options.nj / weights.sum()).astype(int)
         edges = [*np.flatnonzero(np.diff(owners, prepend=-1)).tolist(), len(items)]
@@ -81,7 +85,7 @@ class Runner:
         for file, (first, last) in zip(files, itertools.pairwise(edges), strict=True):
             records.save(file, part := list(items[first:last]))
             hold(file, part)
-        return Parts(output, files, _digest(files))
+        return Parts(output, files, _digest(files), brief)
 
     def map(self, name: str, function: Callable[..., Result], parts: Parts, **arguments: Any) -> Iterator[Result]:
         """Run `function(part, **arguments)` as one job for each part, now; their results are read as needed.
@@ -90,9 +94,11 @@ class Runner:
         as records, by the function's annotations. A parameter called `job` is given the job's number.
         """
         command, output = Command.parse(self.options.cmd), parts.output
+        if parts.brief and command.words[0] != "run":
+            command = Command.parse("run --max-jobs-run 1")
         records.save(saved := output.scratch / f"{name}.arguments", arguments)
         # Results are named after all that they depend on, so an interrupted run's are reused only for the same work.
-        stem, log_stem = output.scratch / f"{name}-{parts.digest}{_digest([saved])}", output.path / "log" / name
+        stem, log_stem = output.scratch / f"{name}-{parts.digest}{_digest([saved])}", output.path / LOG / name
         batch = Batch(function.__module__, function.__name__, stem, parts.files, log_stem, command.threads)
         saved.replace(batch.file("arguments"))
         jobs = range(1, len(parts.files) + 1)
@@ -110,7 +116,12 @@ class Runner:
             importlib.import_module(f"farvoice.jobs.{backend}").run(batch, jobs, command, self.options.nj, progress)
         if failed := [job for job in jobs if not batch.result(job).exists()]:
             logs = {job: batch.log(job).read_text("utf-8", "replace") for job in failed if batch.log(job).exists()}
-            job = next((job for job, text in logs.items() if ERROR in text), next(iter(logs), failed[0]))
+            if not logs:
+                raise FarvoiceError(
+                    f"--cmd {command.words[0]} did not start job {failed[0]} of {batch.log_stem.name}, for "
+                    f"{batch.log_stem.parent.parent}, so there is no log; see what it printed above"
+                )
+            job = next((job for job, text in logs.items() if ERROR in text), next(iter(logs)))
             raise FarvoiceError(f"{batch.cause(job)} (log: {batch.log(job)})")
 
 

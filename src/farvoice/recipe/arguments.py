@@ -25,7 +25,7 @@ _MORE_HELP = "run.sh --help-all lists every option."
 _COMMON_OPTIONS = {
     "Speech": ("enroll", "test", "background", "site", "trials", "channel", "lexicon"),
     "Test conditions": ("test_rooms", "snr", "noise", "group"),
-    "Results": ("false_accept", "false_alarm", "fuse"),
+    "Results": ("false_accept", "false_alarm"),
     "The run": ("config", "network", "work", "stage", "stop_stage", "nj", "cmd"),
 }
 
@@ -65,7 +65,8 @@ def _check_wiring_options(typed: Settings, experiments: list[str]) -> None:
 def _check_feature_options(typed: Settings, experiments: list[str]) -> None:
     if experiments == ["neural"]:
         for name in sorted(
-            typed.keys() & {"front_end", *Catalogue([CepstraOptions, StreamOptions, VadOptions]).fields}
+            typed.keys()
+            & {"front_end", "add_front_end", *Catalogue([CepstraOptions, StreamOptions, VadOptions]).fields}
         ):
             raise FarvoiceError(
                 f"{flag(name)} does not apply to neural, whose networks decide the features and the VAD"

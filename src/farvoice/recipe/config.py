@@ -101,7 +101,8 @@ def find(path: Path, beside: Path = Path()) -> Path:
 
 
 def locate_front_end(values: dict[str, Any], beside: Path = Path()) -> dict[str, Any]:
-    return values | {key: tuple(find(path, beside) for path in values[key]) for key in values if key == "front_end"}
+    keys = values.keys() & {"front_end", "add_front_end"}
+    return values | {key: tuple(find(path, beside) for path in values[key]) for key in keys}
 
 
 def read_config(path: Path) -> dict[str, Any]:

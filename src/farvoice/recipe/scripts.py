@@ -18,6 +18,8 @@ from farvoice.errors import EXPECTED, FarvoiceError, explain
 from farvoice.files import read_lines, write_text
 from farvoice.jobs.external import call
 from farvoice.jobs.outputs import digest, fingerprint, read_stamp
+from farvoice.jobs.runner import JobOptions
+from farvoice.options import Catalogue
 from farvoice.recipe.context import Context, script_variables
 from farvoice.recipe.install import recipe_directory
 from farvoice.recipe.shell import assignments, how_it_ended
@@ -77,7 +79,8 @@ class _Outcome:
         """Changes when the script does, or the options, inputs or outputs of its steps."""
         inputs = [source for output in self.outputs for source in read_stamp(Path(output)).get("inputs", ())]
         paths = [script, *map(Path, self.outputs + inputs)]
-        options = [repr(context.settings.get(name)) for name in self.options_read if name not in ("nj", "cmd")]
+        job_options = Catalogue([JobOptions]).fields  # they change how the work is done, not its result
+        options = [repr(context.settings.get(name)) for name in self.options_read if name not in job_options]
         return digest([__version__, options, [path.exists() and fingerprint(path) for path in paths]])
 
 

@@ -17,13 +17,13 @@ from pathlib import Path
 
 from farvoice.errors import FarvoiceError, naming
 from farvoice.files import locked
-from farvoice.jobs.outputs import read_stamp
-from farvoice.jobs.runner import Mode
+from farvoice.jobs.runner import JobOptions, Mode
 from farvoice.options import Catalogue, build, flag
 from farvoice.recipe.arguments import experiments_of, test_name, typed_options
 from farvoice.recipe.config import LAST_STAGE, SCRIPT_GROUPS, RunOptions, catalogue
 from farvoice.recipe.context import Context, script_variables
 from farvoice.recipe.install import recipe_directory
+from farvoice.recipe.leftovers import WorkDirectory
 from farvoice.recipe.scripts import RUN_VARIABLE, find_script, is_unedited, run_script
 from farvoice.recipe.shell import Shell, assignments, how_it_ended
 from farvoice.settings import Settings
@@ -43,12 +43,7 @@ class _Run:
 
     def remarks(self, typed: Iterable[str]) -> Iterator[str]:
         """What a user should know at the end of a whole run."""
-        exp = (self.experiments[0].work / "exp").absolute()
-        yield f"recognisers are in {exp / 'models'}"
-        trees = [exp.resolve() / options.experiment for options in self.experiments]
-        for model in sorted(set(exp.glob("models/*")).difference(self.claimed)):
-            if any(Path(path).is_relative_to(tree) for path in read_stamp(model).get("inputs", ()) for tree in trees):
-                yield f"{model} is left from an earlier run, and was not brought up to date"
+        yield f"recognisers are in {(self.experiments[0].work / 'exp/models').absolute()}"
         if self.experiments[0].test:
             unread = (name for name in typed if name not in self.options_read)
             yield from (f"{flag(name)} had no effect: no step of this run reads it" for name in unread)
@@ -116,13 +111,13 @@ class _Experiment:
         raise FarvoiceError(message)
 
     def _on_stopped_at(self, command: str) -> None:
-        self._failed_command = f", at: {' '.join(command.split())}"
+        self._failed_command = f", at: {' '.join(command.split())}" if command else ""
 
 
 def run_command(arguments: list[str]) -> None:
     experiments = experiments_of(typed := typed_options(arguments))
     run = _Run([build(RunOptions, settings) for settings in experiments])
-    work = run.experiments[0].work
+    work, stop_stage = run.experiments[0].work, run.experiments[0].stop_stage
     (work / "exp").mkdir(parents=True, exist_ok=True)
     os.environ.update(FARVOICE_RECIPE=str(recipe_directory()), FARVOICE_PYTHON=sys.executable)
     os.environ.pop(RUN_VARIABLE, None)  # a run that another run's script has started is no part of that one
@@ -130,12 +125,16 @@ def run_command(arguments: list[str]) -> None:
     with contextlib.ExitStack() as stack:
         busy = f"another run is using {work.absolute()}; wait for it, or give another --work"
         stack.enter_context(locked(work / "exp" / ".lock", busy))
+        directory = WorkDirectory(work, [options.experiment for options in run.experiments])
+        if build(JobOptions, experiments[0]).private:
+            directory.protect_earlier_releases()
+        stack.callback(directory.remember_speakers_taken_out)
         scripts = [_Experiment(run, settings, script).stages() for settings in experiments]
         for stages in scripts:
             stack.callback(stages.close)
         # Merging always lets the script that waits at the earliest stage go on.
         for _ in heapq.merge(*scripts):
             pass
-    if run.experiments[0].stop_stage == LAST_STAGE:
-        for remark in run.remarks(typed):
-            print(f"farvoice: {remark}", file=sys.stderr)
+        remarks = list(directory.clear_leftovers(run.claimed, stop_stage))
+    for remark in [*remarks, *(run.remarks(typed) if stop_stage == LAST_STAGE else ())]:
+        print(f"farvoice: {remark}", file=sys.stderr)

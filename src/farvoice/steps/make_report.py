@@ -6,7 +6,7 @@ Within run.sh the report covers that run's scores; alone, all that the directory
 import itertools
 from pathlib import Path
 
-from farvoice import records
+from farvoice import __version__, records
 from farvoice.errors import FarvoiceError
 from farvoice.files import write_text
 from farvoice.jobs.outputs import STAMP, Output, read_stamp
@@ -112,11 +112,13 @@ def run(runner: Runner, work: Path, measure: MeasureOptions, threshold: Threshol
         p.parent.absolute() for top in ("data", "exp") for p in sorted((work / top).rglob(STAMP))
     ]
     stamps = {path: stamp for path in found if path != out and (stamp := read_stamp(path)).get("key")}
+    stamps = {path: stamp for path, stamp in stamps.items() if stamp["farvoice"] == __version__}
     scores = [path for path in stamps if (path / "about.npz").exists() and path.is_relative_to(out.parent / "scores")]
     if not scores:
-        raise FarvoiceError(f"{work}: there are no scores to report")
+        raise FarvoiceError(f"{work}: there are no scores from farvoice {__version__} to report")
     checks = [path for path, stamp in stamps.items() if provenance.CAUTIONS in stamp]
     if output := runner.claim(out, [*scores, *checks], measure, threshold, random):
+        output.private = False  # the report holds no voice data, and is for showing to others
         parts = runner.split(output, scores, [(path / "scores").stat().st_size + 300_000 for path in scores])
         shared = {"p_target": measure.p_target, "false_accept": threshold.false_accept, "seed": random.seed}
         cells = [cell for part in runner.map("evaluate", evaluate_job, parts, **shared) for cell in part]

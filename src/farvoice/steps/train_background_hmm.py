@@ -19,8 +19,8 @@ from farvoice.models.hmm import HmmSet, parse_topology
 from farvoice.options import Options, option
 from farvoice.settings import LexiconOptions
 from farvoice.training.hmm import HMM_FILE, TOKENS, HmmTrainer
-from farvoice.training.statistics import View, pooled_gaussian
-from farvoice.workdir.feature_dirs import FeatureDir, costs, inputs_of
+from farvoice.training.statistics import View, pooled_gaussian, split_for_em
+from farvoice.workdir.feature_dirs import FeatureDir, inputs_of
 
 CHARACTER = "<character>"
 
@@ -69,7 +69,7 @@ def run(
     utterances = [
         u.having({TOKENS: " ".join(tokens(u.tables.get("text", ""), lexicon))}) for u in directory.utterances()
     ]
-    parts = runner.split(output, utterances, costs(utterances))
+    parts = split_for_em(runner, output, utterances)
     view = View(voiced=False)
     pooled, _ = pooled_gaussian(runner, parts, view)
     floor = relative_floor(pooled, model.hmm_floor)

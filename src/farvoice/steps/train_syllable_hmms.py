@@ -16,9 +16,9 @@ from farvoice.options import Options, option
 from farvoice.settings import LexiconOptions
 from farvoice.systems.areas import Offsets
 from farvoice.training.hmm import HmmTrainer
-from farvoice.training.statistics import View, pooled_gaussian
+from farvoice.training.statistics import View, pooled_gaussian, split_for_em
 from farvoice.training.transcripts import transcribe, units_of
-from farvoice.workdir.feature_dirs import FeatureDir, costs, inputs_of, stream_columns
+from farvoice.workdir.feature_dirs import FeatureDir, inputs_of, stream_columns
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def run(
     if output is None:
         return
     utterances = transcribe(directory.utterances(), words.lexicon)
-    parts = runner.split(output, utterances, costs(utterances))
+    parts = split_for_em(runner, output, utterances)
     pooled, _ = pooled_gaussian(runner, parts, view, full=True)
 
     def update(gmm: Gmm, stats: Stats) -> Gmm:

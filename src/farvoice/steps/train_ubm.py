@@ -19,8 +19,8 @@ from farvoice.models.estimate import ml_update, relative_floor, split
 from farvoice.models.gmm import BEAM, MAX_GAUSSIANS
 from farvoice.options import Options, option
 from farvoice.settings import SeedOptions
-from farvoice.training.statistics import View, accumulate_job, pooled_gaussian, total
-from farvoice.workdir.feature_dirs import FeatureDir, all_utterances, costs, inputs_of, stream_columns
+from farvoice.training.statistics import View, accumulate_job, pooled_gaussian, split_for_em, total
+from farvoice.workdir.feature_dirs import FeatureDir, all_utterances, inputs_of, stream_columns
 
 _LEAST_UTTERANCES = 60
 
@@ -63,7 +63,7 @@ def run(
     if output is None:
         return
     utterances, view = all_utterances(directories), View(stream_columns(directories[0], stream))
-    parts = runner.split(output, utterances, costs(utterances))
+    parts = split_for_em(runner, output, utterances)
     gmm, frames = pooled_gaussian(runner, parts, view)
     floor, rng = relative_floor(gmm, ubm.ubm_floor), np.random.default_rng(random.seed)
     copies = len(utterances) / len({utterance.id for utterance in utterances})  # the same speech in several rooms

@@ -11,15 +11,17 @@ from typing import TypeVar
 import numpy as np
 
 from farvoice.errors import FarvoiceError
+from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Parts, Runner
 from farvoice.kaldi.datadir import Utterance
 from farvoice.models.estimate import ml_update
 from farvoice.models.gmm import Gmm, Stats
 from farvoice.systems.areas import Offsets
 from farvoice.systems.frontend import Speech
-from farvoice.workdir.feature_dirs import SpeechReader
+from farvoice.workdir.feature_dirs import SpeechReader, costs
 
 Additive = TypeVar("Additive")
+_BRIEF_FRAMES = 200_000  # about half an hour of speech
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class View:
         speech = self.cmn.compensate("cmn", speech) if self.cmn else speech
         x = speech.feats[speech.voiced if self.voiced else speech.sounding]
         return x[:, slice(*self.columns)] if self.columns else x
+
+
+def split_for_em(runner: Runner, output: Output, utterances: list[Utterance]) -> Parts:
+    """EM makes many passes. Over few frames, each is shorter than the wait for a cluster, so none is submitted."""
+    frames = sum(float(utterance.tables.get("utt2num_frames", "inf")) for utterance in utterances)
+    return runner.split(output, utterances, costs(utterances), brief=frames < _BRIEF_FRAMES)
 
 
 def total(items: Iterable[Additive]) -> Additive:
