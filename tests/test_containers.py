@@ -190,7 +190,7 @@ def test_whole_files_without_an_end_mark_or_a_length(speech):
 )
 def test_a_truncated_file_is_an_error(kind, speech):
     data = made(kind, speech)
-    for read in [load] if kind in ("mp3", "adpcm wav") else [load, piped]:
+    for read in [load] if kind == "adpcm wav" else [load, piped]:
         with pytest.raises(AudioError, match="truncated"):
             read(data[: len(data) * 2 // 3])
 
@@ -279,12 +279,12 @@ def test_the_rarer_formats_of_libsndfile(kind, speech):
 
 
 def test_plain_corpora_do_not_load_pyav(speech, tmp_path):
-    for kind, subtype in [("WAV", "PCM_24"), ("FLAC", "PCM_16"), ("OGG", "VORBIS"), ("RAW", "PCM_16")]:
+    for kind, subtype in [("WAV", "PCM_24"), ("FLAC", "PCM_16"), ("OGG", "VORBIS"), ("MP3", None), ("RAW", "PCM_16")]:
         (tmp_path / kind).write_bytes(encoded(speech, kind, subtype))
     program = """
 import sys
 from farvoice.audio import samples, stream
-[samples.load(name) for name in ("WAV", "FLAC", "OGG")]
+[samples.load(name) for name in ("WAV", "FLAC", "OGG", "MP3")]
 [list(stream.AudioStream(open(name, "rb"), 16000, 1, "s16le")) for name in ("WAV", "RAW")]
 assert "av" not in sys.modules"""
     call(sys.executable, "-c", program, cwd=tmp_path, env={"PYTHONPATH": os.pathsep.join(sys.path)})

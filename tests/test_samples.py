@@ -2,12 +2,13 @@
 
 import io
 import os
+import sys
 import tracemalloc
 
 import numpy as np
 import pytest
 import scipy.signal
-from helpers import encoded
+from helpers import call, encoded
 
 from farvoice.audio.channels import ChannelChoice, choose_channel
 from farvoice.audio.samples import load, open_audio
@@ -68,6 +69,11 @@ def test_a_missing_file_and_closed_input(tmp_path, monkeypatch):
         load("-")
 
 
+@pytest.mark.parametrize(("words", "status"), [("--help >&-", 0), ("no-such-command 2>&-", 2)])
+def test_closed_output_gives_only_the_exit_status(words, status):
+    assert not call("bash", "-c", f'"$0" -m farvoice {words}', sys.executable, status=status).stdout
+
+
 @pytest.mark.parametrize(("kind", "subtype"), [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("WAV", "GSM610")])
 def test_blocks_are_even_and_can_be_read_again(kind, subtype, speech):
     with open_audio(encoded(speech[:32000], kind, subtype)) as clip:
@@ -99,7 +105,7 @@ def test_a_silent_channel_is_chosen_only_when_it_is_stated(speech, rng):
         assert choice(dead, speech) == choice(dead, speech, dead, preferred=2) == ChannelChoice(1)
         assert choice(dead, speech, stated=0) == ChannelChoice(0)
     assert choice(0 * speech, 0 * speech) == ChannelChoice(0)
-    with pytest.raises(AudioError, match="has 2 channels, so there is no channel 2"):
+    with pytest.raises(AudioError, match="has no channel 2; its channels are 0 to 1"):
         choice(speech, speech, stated=2)
 
 

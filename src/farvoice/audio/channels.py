@@ -47,6 +47,12 @@ def _differ(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(np.corrcoef(envelopes)[0, 1] < _SAME_SOUND)
 
 
+def check_channel(stated: int, channels: int) -> None:
+    if not 0 <= stated < channels:
+        known = "its only channel is 0" if channels == 1 else f"its channels are 0 to {channels - 1}"
+        raise AudioError(f"has no channel {stated}; {known}")
+
+
 def choose_channel(
     blocks: Iterable[np.ndarray], rate: int, stated: int | None = None, preferred: int = 0
 ) -> ChannelChoice:
@@ -58,8 +64,7 @@ def choose_channel(
     for block in blocks:
         channels = block.shape[1]
         if stated is not None:
-            if not 0 <= stated < channels:
-                raise AudioError(f"has {channels} channel{'s' * (channels > 1)}, so there is no channel {stated}")
+            check_channel(stated, channels)
             return ChannelChoice(stated)
         if channels == 1:
             return ChannelChoice(0)

@@ -18,6 +18,10 @@ def check_finite(samples: np.ndarray) -> None:
         raise AudioError("holds samples that are NaN, infinite or absurdly large")
 
 
+def truncated(stated_bytes: int, found_bytes: int) -> AudioError:
+    return AudioError(f"truncated: the header promises {stated_bytes} bytes of audio, and {found_bytes} follow")
+
+
 @functools.cache
 def _byte_values(encoding: str) -> np.ndarray:
     """The sample that each of the 256 bytes stands for."""

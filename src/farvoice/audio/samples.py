@@ -106,7 +106,7 @@ def _open_bytes(audio: Audio) -> BinaryIO:
     if isinstance(audio, bytes | bytearray | memoryview):
         return spooled(io.BytesIO(audio))
     if hasattr(audio, "read"):
-        if getattr(audio, "closed", False) or isinstance(audio, io.TextIOBase):
+        if isinstance(audio, io.IOBase) and (audio.closed or not audio.readable() or isinstance(audio, io.TextIOBase)):
             raise AudioError(f"{label(audio)}: a file object must be open for reading in binary mode")
         return spooled(audio)
     raise AudioError(

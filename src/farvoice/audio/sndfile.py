@@ -9,6 +9,7 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
+from farvoice.audio import mp3
 from farvoice.audio.encodings import check_finite
 from farvoice.audio.sequential import SequentialReader
 from farvoice.errors import AudioError
@@ -29,11 +30,11 @@ _OGG_FIRST_PAGE = b"OggS\0\2"
 
 class _Sound(soundfile.SoundFile):
     def seekable(self) -> bool:
-        """Or soundfile seeks after every read, which is slow in FLAC."""
+        """Or soundfile seeks after every read, which is slow in FLAC and spoils samples in MP3."""
         return False
 
     def seeks_exactly(self) -> bool:
-        return super().seekable() and self.format != "OGG"
+        return super().seekable() and self.format not in ("OGG", "MP3")
 
 
 def _open(file: BinaryIO) -> _Sound:
@@ -86,9 +87,15 @@ def _has_several_streams(ogg: BinaryIO) -> bool:
         return data.find(_OGG_FIRST_PAGE, 1) > 0
 
 
+def _is_mp3_of_stated_size(file: BinaryIO, head: bytes) -> bool:
+    offset = mp3.audio_offset(head)
+    stated = mp3.stated_bytes(os.pread(file.fileno(), 64, offset))
+    return stated is not None and 0 <= os.fstat(file.fileno()).st_size - offset - stated <= mp3.MOST_TRAILING_BYTES
+
+
 def open_sndfile(file: BinaryIO, head: bytes, name: str) -> SndfileReader | None:
     """Refuses a truncated file. Gives None for one whose format, codec or length libsndfile does not know."""
-    if not SIGNATURE.match(head) and not _WEAK_SIGNATURE.match(head):
+    if not (SIGNATURE.match(head) or _WEAK_SIGNATURE.match(head) or _is_mp3_of_stated_size(file, head)):
         return None
     if head.startswith(b"OggS") and _has_several_streams(file):
         return None
@@ -102,7 +109,8 @@ def open_sndfile(file: BinaryIO, head: bytes, name: str) -> SndfileReader | None
     if any(not remark["claimed"] or int(remark["claimed"]) > int(remark["found"]) for remark in remarks):
         sound.close()
         raise AudioError("truncated: the file ends in the middle of its audio")
-    if not 0 < sound.frames < _NO_LENGTH or sound.subtype.startswith("MPEG"):  # it only guesses the length of MP3
+    guessed_length = sound.format == "WAV" and sound.subtype.startswith("MPEG")
+    if guessed_length or not 0 < sound.frames < _NO_LENGTH:
         sound.close()
         return None
     return SndfileReader(file, sound)

@@ -9,8 +9,8 @@ from contextlib import closing
 
 import numpy as np
 
-from farvoice.audio import containers, sndfile, wav
-from farvoice.audio.encodings import ENCODINGS, to_samples
+from farvoice.audio import containers, mp3, sndfile, wav
+from farvoice.audio.encodings import ENCODINGS, to_samples, truncated
 from farvoice.audio.files import Recording, check_limits, spooled
 from farvoice.errors import AudioError, naming
 
@@ -31,16 +31,22 @@ class _Pipe:
     def __init__(self, source: io.BufferedReader) -> None:
         self.head = source.read(_HEAD_BYTES)
         self._unread, self._source = io.BytesIO(self.head), source
+        self.position = 0
 
     def read_available(self, size: int) -> bytes:
-        return self._unread.read(size) or self._source.read1(size)
+        data = self._unread.read(size) or self._source.read1(size)
+        self.position += len(data)
+        return data
 
     def read(self, size: int) -> bytes:
         data = self._unread.read(size)
-        return data + self._source.read(size - len(data))
+        data += self._source.read(size - len(data))
+        self.position += len(data)
+        return data
 
     def unread(self, data: bytes) -> None:
         self._unread = io.BytesIO(data + self._unread.read())
+        self.position -= len(data)
 
 
 def _compressed_start(head: bytes) -> int | None:
@@ -128,7 +134,15 @@ class AudioStream:
         decoded = ffmpeg.decode(ffmpeg.Source(self._pipe.read_available), live=True)
         first, self.rate = next(decoded)
         self.channels = first.shape[1]
-        return itertools.chain([first], (samples for samples, _ in decoded))
+        return self._to_the_end(itertools.chain([first], (samples for samples, _ in decoded)))
+
+    def _to_the_end(self, chunks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+        """On a pipe, FFmpeg disregards the length that an MP3 states."""
+        yield from chunks
+        offset = mp3.audio_offset(self._pipe.head)
+        stated, found = mp3.stated_bytes(self._pipe.head[offset:]), self._pipe.position - offset
+        if stated and found < stated:
+            raise truncated(stated, found)
 
 
 def _seconds_of(recording: Recording) -> Iterator[np.ndarray]:

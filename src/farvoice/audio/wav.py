@@ -12,8 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from farvoice.audio.encodings import ENCODINGS, to_samples
-from farvoice.errors import AudioError
+from farvoice.audio.encodings import ENCODINGS, to_samples, truncated
 
 _EXTENSIBLE = 0xFFFE
 # By format tag, bits in a sample, and bytes that a sample takes up.
@@ -54,7 +53,7 @@ class WavHeader(NamedTuple):
 
     def check_whole(self, found_bytes: int) -> None:
         if self.length is not None and found_bytes < self.length:
-            raise AudioError(f"truncated: the header promises {self.length} bytes of audio, and {found_bytes} follow")
+            raise truncated(self.length, found_bytes)
 
 
 def is_wav(head: bytes) -> bool:

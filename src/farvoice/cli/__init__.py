@@ -64,6 +64,9 @@ def main() -> None:
     gc.set_threshold(GC_THRESHOLD)
     for number in (signal.SIGINT, signal.SIGTERM):  # also where a shell started us with Ctrl-C ignored
         signal.signal(number, signal.default_int_handler)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller, who wants only the exit status
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     try:
         status = _dispatch(sys.argv[1:])
         sys.stdout.flush()

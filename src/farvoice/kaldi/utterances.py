@@ -5,8 +5,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from farvoice.audio.channels import check_channel
 from farvoice.audio.files import Recording
-from farvoice.errors import AudioError, naming
+from farvoice.errors import naming
+from farvoice.files import parse_number
 from farvoice.kaldi.datadir import USED_CHANNEL, Utterance
 from farvoice.kaldi.wavscp import open_entry
 
@@ -24,9 +26,8 @@ def in_reading_order(utterances: Iterable[Utterance]) -> list[Utterance]:
 def _used_channels(utterance: Utterance, recording: Recording) -> slice:
     if (stated := utterance.tables.get(USED_CHANNEL)) is None:
         return slice(0, recording.channels)
-    if not stated.isdecimal() or int(stated) >= recording.channels:
-        raise AudioError(f"has no channel {stated}; its channels are 0 to {recording.channels - 1}")
-    return slice(int(stated), int(stated) + 1)
+    check_channel(channel := int(parse_number(stated)), recording.channels)
+    return slice(channel, channel + 1)
 
 
 def _visit(

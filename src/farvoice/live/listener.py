@@ -155,6 +155,8 @@ def listen(
     channel: int | None = None,
 ) -> Iterator[Event]:
     """Events for a stream of sample chunks (frames[, channels]) of any size. Sound that is not speech gives none."""
+    if not isinstance(chunks, Iterable):
+        raise FarvoiceError(f"the chunks must be an iterable of arrays, not {type(chunks).__name__}")
     listener = Listener(recogniser, rate, false_alarm, area, channel)
     for chunk in chunks:
         yield from listener.feed(chunk)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from farvoice.audio.channels import choose_channel
+from farvoice.audio.channels import check_channel, choose_channel
 from farvoice.audio.samples import Audio, Clip, Samples, open_audio
 from farvoice.errors import AudioError, FarvoiceError, naming
 from farvoice.systems.frontend import FrontEnd
@@ -45,8 +45,9 @@ def _take(reopen: Callable[[], AbstractContextManager[Clip]], front_end: FrontEn
         if stated is None:
             with naming(clip.label):
                 front_end.channel_of(clip.channels)
-        elif not 0 <= stated < clip.channels:
-            raise AudioError(f"{clip.label}: has no channel {stated}; its channels are 0 to {clip.channels - 1}")
+        else:
+            with naming(clip.label):
+                check_channel(stated, clip.channels)
         choice = choose_channel(clip.blocks(BLOCK_SECONDS), clip.rate, stated, front_end.channel)
         return Take(clip.label, seconds, choice.channel, choice.remark and f"{clip.label}: {choice.remark}", reopen)
 
