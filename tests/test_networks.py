@@ -144,9 +144,10 @@ def original_and_fast(request, speech):
     return as_exported(content), import_network(content)
 
 
-def test_eight_bits_give_the_originals_embedding_at_any_length(original_and_fast, speech):
+def test_eight_bits_give_the_originals_embedding_at_any_length(original_and_fast, speech, rng):
+    """The toy's noiseless voice is so unlike real speech that the original network itself is unstable on it."""
     original, fast = original_and_fast
-    fbank = fbank_of(fast, np.tile(speech, 3))
+    fbank = fbank_of(fast, np.tile(speech, 3) + rng.normal(0, speech.std() / 10, 3 * len(speech)))
     assert fast.head
     for length in (61, 199, 200, 203, 455):
         assert cosine(fast.embed(fbank[20:][:length]), original.embed(fbank[20:][:length])) > 0.98
