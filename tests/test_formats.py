@@ -102,6 +102,7 @@ def test_tables_as_people_save_them(text, tmp_path):
         (ROOMS.replace("rt60", "rt60 (ms)"), "rooms:1: .*did you mean 'rt60'"),
         (ROOMS.replace("\t", ",").replace(".", ","), "rooms:2: 8 values under 5"),
         (ROOMS.replace("0.5", "300"), "rooms:2: RT60 must be"),
+        (ROOMS.replace("office", "Total"), "rooms:2: a room cannot be called"),
         (ROOMS.replace("office", "../x"), "rooms:2: a room cannot be called"),
         (ROOMS + ROOMS.split("\n")[1], "rooms:3: the room 'office' is already on line 2"),
         ("room,file\na,gone.wav", "rooms:2: no such file"),

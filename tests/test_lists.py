@@ -117,6 +117,8 @@ def test_composed_and_decomposed_names_are_one_speaker(tmp_path):
     for utterances in (read_recordings(folder, []), table(tmp_path, rows), data):
         assert [utterance.speaker for utterance in utterances] == [COMPOSED, COMPOSED]
     assert data[0].tables["spk2gender"] == "m"
+    (tmp_path / "trials").write_text(f"{COMPOSED} a 1\n{DECOMPOSED} b 1", "utf-8")
+    assert trials_by_test(tmp_path / "trials", [COMPOSED], data) == {"a": [(0, 1, 1)], "b": [(0, 1, 2)]}
 
 
 def test_a_folder_given_too_high_names_the_likely_one(tmp_path, capsys):

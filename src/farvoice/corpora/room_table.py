@@ -15,7 +15,7 @@ from farvoice.tables import Row, read_table, refuse_repeats
 
 _OPTIONAL = ("file", "rt60", "width", "depth", "height", "coefficient", "materials", "corners", "source", "mic")
 _MAX_CORNERS = 100
-_RESERVED = r"asis|mean|log|conditions|stamp\.json|.*-snr-?[\d.]+|\..*|.*[/\x00-\x1f].*"
+_RESERVED = r"asis|mean|total|log|conditions|stamp\.json|.*-snr-?[\d.]+|\..*|.*[/\x00-\x1f].*"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 from farvoice.errors import FarvoiceError
 from farvoice.files import read_text
 from farvoice.kaldi.ids import match_ids, without_extension
+from farvoice.names import canonical
 from farvoice.tables import Table, has_header
 
 _LABELS = {"target": 1, "tgt": 1, "true": 1, "1": 1, "nontarget": 0, "non-target": 0, "imp": 0, "false": 0, "0": 0}
@@ -110,7 +111,10 @@ class _Column:
 
 
 def _pairs(path: Path, models: _Column, tests: _Column, values: np.ndarray, lines: np.ndarray) -> Pairs:
-    pairs = Pairs(list(models.names), list(tests.names), models.index(), tests.index(), values, lines)
+    speakers = _Column()  # in which two spellings of an accent are one name
+    speakers.extend(list(map(canonical, models.names)))
+    model_index = speakers.index()[models.index()]
+    pairs = Pairs(list(speakers.names), list(tests.names), model_index, tests.index(), values, lines)
     keys = pairs.test_index * len(pairs.models) + pairs.model_index
     ordered = np.sort(keys)
     if len(repeats := ordered[1:][ordered[1:] == ordered[:-1]]):
@@ -151,7 +155,7 @@ def read_trials(path: Path) -> Pairs:
 
 def _number(word: str) -> float:
     try:
-        return float(word.replace(",", "."))
+        return float(word.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return np.nan
 

@@ -8,6 +8,7 @@ import numpy as np
 from farvoice.errors import FarvoiceError, naming
 from farvoice.kaldi.datadir import read_keyed
 from farvoice.kaldi.trials import Pairs, look_up, read_scores, read_trials
+from farvoice.names import canonical
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ def _true_speakers(tests: list[str], utt2spk: Path) -> list[str]:
     table = read_keyed(utt2spk)
     if missing := [test for test in tests if test not in table]:
         raise FarvoiceError(f"{utt2spk}: has no speaker for '{missing[0]}'")
-    return [table[test][1] for test in tests]
+    return [canonical(table[test][1]) for test in tests]
 
 
 def _implied_speakers(pairs: Pairs, is_target: np.ndarray) -> list[str]:
