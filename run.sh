@@ -100,7 +100,7 @@ if stage 5 "speaker models" "$speakers_cmd"; then
   # Enrol each speaker, set the thresholds, and leave a recogniser in exp/models.
   step make_embedding_system --extractor "$exp/extractor" ${back_end:+--back-end "$back_end"} \
     "$experiment" "$xvectors/enroll" "$system/system"
-  step enroll "$system/system" "$xvectors/enroll" "$system/speakers"
+  step enroll --audio "$data/enroll" "$system/system" "$xvectors/enroll" "$system/speakers"
   if [ -n "$site" ]; then step learn_site "$system/system" "$xvectors/site" "$system/site"; fi
   set_thresholds "$system"
   step export_models ${thresholds:+--calibration "$thresholds"} ${site:+--site "$system/site"} \

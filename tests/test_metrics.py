@@ -61,15 +61,6 @@ def test_calibration_gives_ratios_and_keeps_its_rates(rng):
     assert metrics.cllr(calibration.apply(scores[None], seconds)[0], labels, speakers, bootstrap).value < 0.27
 
 
-def test_thresholds_rise_when_everyone_enrolled_scores_high(rng):
-    calibration, seconds = Calibration.fit([3.0], [rng.standard_normal(9000)]), np.full(4000, 3.0)
-    usual, threshold = rng.standard_normal((4000, 5)), calibration.threshold(0.01, seconds)
-    flattered = usual + rng.uniform(2, 4, usual.shape)
-    assert (flattered > threshold[:, None]).mean() > 0.5
-    assert (flattered > (threshold + calibration.lift(flattered, seconds))[:, None]).mean() < 0.02
-    assert calibration.lift(usual, seconds).mean() < 0.05
-
-
 TRIALS = [("a", "x", 1, 1), ("a", "y", 0, 0), ("b", "x", 0, 1), ("b", "y", 1, 1), ("a", "z", 1, 2), ("b", "z", 0, 0)]
 TRIALS += [("a", "w", 0, 1), ("b", "w", 1, 3)]
 

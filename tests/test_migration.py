@@ -60,12 +60,12 @@ def test_scores_and_thresholds_are_the_releases_before_and_after_a_change(kind, 
 
 def test_another_toolkits_embeddings_score_as_they_did(old):
     answers = json.loads((old / "answers.json").read_text())["embeddings"]
-    _, scores = (
+    scores = (
         ModelDir(old / "embeddings")
         .gallery(list(answers["scores"]))
         .score([[Embedding(np.float32(answers["test"]), 1, 5)]])
     )
-    np.testing.assert_allclose(scores[0, 0], list(answers["scores"].values()), atol=1e-5)
+    np.testing.assert_allclose(scores.raw[0, 0], list(answers["scores"].values()), atol=1e-5)
 
 
 def test_both_spellings_of_a_stored_name_are_one_speaker(old):

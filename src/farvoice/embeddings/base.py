@@ -19,6 +19,7 @@ class Embedding:
     seconds: float  # of speech, as evidence for a decision
     area: str = ""  # where the talker is known to be
     located: np.ndarray | None = None  # (areas,): where an array puts the talker, as weights
+    narrowband: bool = False  # as after a telephone
 
 
 def mean_vector(embeddings: Iterable[Embedding]) -> np.ndarray | None:

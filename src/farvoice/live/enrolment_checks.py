@@ -7,7 +7,6 @@ import numpy as np
 
 from farvoice.errors import DamagedModelError
 from farvoice.live.takes import Takes
-from farvoice.scoring.decision import DecisionRule
 from farvoice.store.roster import Roster
 from farvoice.systems.model import Model
 from farvoice.systems.voices import Piece, holds_two_voices, spread_pieces
@@ -27,10 +26,10 @@ def _sample_pieces(model: Model, takes: Takes) -> list[Piece]:
 
 def recognised_as(roster: Roster, pieces: Sequence[Piece], false_alarm: float) -> str | None:
     """The speaker whom the model takes some pieces for, together. None also if it has no thresholds."""
-    if (calibration := roster.store.calibration) is None:
+    if roster.store.calibration is None:
         return None
-    seconds, scores = roster.score([utterance for piece in pieces for utterance in piece.heard])  # type: ignore[arg-type]
-    decisions = DecisionRule(calibration).identify(scores, seconds, false_alarm, np.array([len(roster.voices)]))
+    claims = roster.score([utterance for piece in pieces for utterance in piece.heard])  # type: ignore[arg-type]
+    decisions = roster.rule.identify(claims, false_alarm, np.array([len(roster.voices)]))
     best = int(decisions.scores[0].argmax())
     return roster.voices[best].speaker if decisions.accepted[0, best] else None
 

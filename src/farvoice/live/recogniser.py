@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from farvoice.acoustics.bandwidth import is_narrowband
 from farvoice.audio.samples import Audio
 from farvoice.embeddings.base import mean_vector
 from farvoice.errors import AlreadyEnrolledError, AudioError, DamagedModelError, FarvoiceError
@@ -19,11 +20,13 @@ from farvoice.live.site import calibrate_site
 from farvoice.live.takes import Takes, open_takes
 from farvoice.names import canonical, check_name
 from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
-from farvoice.scoring.decision import DecisionRule
+from farvoice.scoring.decision import BELOW_THRESHOLD, NARROW_BAND, SHARED_CHANNEL, Claims, Decisions
 from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.store.directory import ModelDir
 from farvoice.store.roster import NOBODY_ENROLLED, NobodyEnrolledError, Roster, using_arrays_of
 from farvoice.store.speakers import name_key
+from farvoice.systems.base import CHANNEL, Voice
+from farvoice.systems.decoys import HIDDEN_VOICE, decoy_of_test, with_channel
 from farvoice.systems.embedding import EmbeddingSystem
 from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.model import Heard, Model
@@ -37,9 +40,9 @@ class _Scored:
     """Some audio against a roster, before any decision."""
 
     roster: Roster  # less any speaker who turned out to be damaged
-    scores: np.ndarray  # (1, voices), raw
-    seconds: np.ndarray  # (1,) of speech
+    claims: Claims  # of one test
     area: str | None
+    narrowband: bool
 
 
 def _hear(store: ModelDir, takes: Takes, area: str) -> Iterator[Heard]:
@@ -52,19 +55,46 @@ def _hear(store: ModelDir, takes: Takes, area: str) -> Iterator[Heard]:
 def _score(roster: Roster, blocks: Callable[[], Iterable[Heard]]) -> _Scored:
     """Long audio is scored a block at a time, and the scores are averaged by each block's length of speech."""
     model = roster.store.model
-    total, weight, seconds, where = np.zeros((1, len(roster.voices))), 0.0, np.zeros(1), None
+    total, weight, seconds, where = np.zeros((2, 1, len(roster.voices))), 0.0, np.zeros(1), None
+    narrowband = False
     for test in blocks():
         try:
-            spoken, scores = roster.score(test)
+            spoken, scores, levels = roster.score(test)
         except DamagedModelError:
             if len((sound := roster.without_damaged(test)).voices) == len(roster.voices):
                 raise
             return _score(sound, blocks)
         if scores.max() > NO_SPEECH:
             share = max(float(spoken[0]), 1e-6)  # sound that is not speech is still ranked, if there is nothing else
-            total, weight, seconds = total + share * scores, weight + share, seconds + spoken
+            total, weight, seconds = total + share * np.array([scores, levels]), weight + share, seconds + spoken
         where = model.heard_by().area_of(test[-1])
-    return _Scored(roster, total / weight if weight else total + NO_SPEECH, seconds.round(4), where)
+        narrowband |= any(utterance.narrowband for utterance in test)
+    scores, levels = total / weight if weight else total + NO_SPEECH
+    return _Scored(roster, Claims(seconds.round(4), scores, levels), where, narrowband)
+
+
+def _judge(scored: _Scored, decide: Callable[[Claims], Decisions], takes: Takes | None) -> tuple[Decisions, str | None]:
+    """The decisions, and why the best claim is not accepted. `takes` is the audio, where it is still at hand."""
+    roster, model, decisions = scored.roster, scored.roster.store.model, decide(scored.claims)
+    best = int(decisions.scores[0].argmax())
+    unmeasured = model.system.uses_decoys and CHANNEL not in roster.voices[best].arrays
+    if takes and unmeasured and decisions.accepted[0, best] and decisions.thresholds[0, best] > NO_SPEECH:
+        decoy = roster.score(decoy_of_test(model, takes.sample()))
+        decisions = decide(roster.rule.with_test_decoys(scored.claims, decoy.scores))
+    reason = decisions.reason(0, best)
+    return decisions, NARROW_BAND if scored.narrowband and reason in (BELOW_THRESHOLD, SHARED_CHANNEL) else reason
+
+
+def _measured(store: ModelDir, voice: Voice, takes: Takes) -> Voice:
+    """The voice with its channel. It is refused if it would be useless for a cause that its owner can remove."""
+    voice = with_channel(store.model, voice, sample := takes.sample())
+    if (
+        HIDDEN_VOICE in voice.notes
+        and store.calibration
+        and is_narrowband(np.concatenate(sample), takes.front_end.rate)
+    ):
+        raise AudioError(f"{takes.each[0].label}: {NARROW_BAND} for this model; enrol from a full-band recording")
+    return voice
 
 
 def _name(speaker: str) -> str:
@@ -155,6 +185,7 @@ class Recogniser:
         with open_takes(audio, store.model.heard_by(), channel) as takes, using_arrays_of(store):
             seconds = takes.check_speech(ENROLL_SECONDS)
             voice = store.model.enroll(speaker, takes.signals)
+            voice = voice and _measured(store, voice, takes)
             others = [other for other in store.voices()[0] if name_key(other.speaker) != name_key(speaker)]
             remarks = enrolment_remarks(store.model, takes, Roster(store, others, []) if others else None)
         if voice is None:
@@ -220,9 +251,7 @@ class Recogniser:
         """
         roster = self._everyone()
         with open_takes(audio, roster.store.model.heard_by(), channel) as takes:
-            return self._identification(
-                _score(roster, partial(_hear, roster.store, takes, area)), false_alarm, takes.remarks
-            )
+            return self._identification(_score(roster, partial(_hear, roster.store, takes, area)), false_alarm, takes)
 
     def identify_heard(self, blocks: Sequence[Heard], false_alarm: float | None) -> Identification:
         """As `identify`, for speech that `model` has already heard. Diarisation and listening name talkers by it."""
@@ -231,24 +260,24 @@ class Recogniser:
         except NobodyEnrolledError:
             seconds = sum(utterance.seconds for block in blocks for utterance in block)
             return Identification(None, [], None, round(seconds, 4), None, NOBODY_ENROLLED)
-        return self._identification(_score(roster, lambda: blocks), false_alarm, [])
+        return self._identification(_score(roster, lambda: blocks), false_alarm, None)
 
-    def _identification(self, scored: _Scored, false_alarm: float | None, remarks: list[str]) -> Identification:
+    def _identification(self, scored: _Scored, false_alarm: float | None, takes: Takes | None) -> Identification:
         rate = None if false_alarm is None else _percent(false_alarm)
-        rule = DecisionRule(scored.roster.store.calibration)
-        names = scored.roster.gallery.speakers
-        decisions = rule.identify(scored.scores, scored.seconds, rate, np.array([len(names)]))
+        rule, names = scored.roster.rule, scored.roster.gallery.speakers
+        decide = partial(rule.identify, false_alarm=rate, candidates=np.array([len(names)]))
+        decisions, reason = _judge(scored, decide, takes)
         order, scores = np.argsort(-decisions.scores[0], kind="stable").tolist(), decisions.scores[0].tolist()
         ranking: dict[str, float] = {}
         for at in order if scores[order[0]] > NO_SPEECH else ():
             ranking.setdefault(names[at], scores[at])
-        reason, threshold = decisions.reason(0, order[0]), float(decisions.thresholds[0, order[0]])
-        remarks = [*remarks, *map(str, scored.roster.damaged)]
+        threshold = float(decisions.thresholds[0, order[0]])
+        remarks = [*(takes.remarks if takes else ()), *map(str, scored.roster.damaged)]
         return Identification(
             speaker=None if reason else names[order[0]],
             ranking=list(ranking.items()),
             threshold=None if threshold == NO_SPEECH else threshold,
-            seconds=float(scored.seconds[0]),
+            seconds=float(decisions.seconds[0]),
             area=scored.area,
             reason=reason,
             remarks=[*remarks, NO_THRESHOLDS] if rate is not None and rule.calibration is None else remarks,
@@ -272,8 +301,8 @@ class Recogniser:
             )
         with open_takes(audio, store.model.heard_by(), channel) as takes:
             scored = _score(roster, partial(_hear, store, takes, area))
-        decisions = DecisionRule(store.calibration).verify(scored.scores, scored.seconds, _percent(false_accept))
+            decisions, reason = _judge(scored, partial(roster.rule.verify, false_accept=_percent(false_accept)), takes)
         best = int(decisions.scores[0].argmax())
-        score, threshold, reason = decisions.scores[0, best], decisions.thresholds[0, best], decisions.reason(0, best)
+        score, threshold = decisions.scores[0, best], decisions.thresholds[0, best]
         shown = float(score) if score > NO_SPEECH else None
-        return Verification(not reason, shown, float(threshold), float(scored.seconds[0]), reason, takes.remarks)
+        return Verification(not reason, shown, float(threshold), float(decisions.seconds[0]), reason, takes.remarks)

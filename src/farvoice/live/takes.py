@@ -11,6 +11,7 @@ import numpy as np
 from farvoice.audio.channels import check_channel, choose_channel
 from farvoice.audio.samples import Audio, Clip, Samples, open_audio
 from farvoice.errors import AudioError, FarvoiceError, naming
+from farvoice.systems.decoys import sample_for_decoys
 from farvoice.systems.frontend import FrontEnd
 
 BLOCK_SECONDS = 120.0
@@ -73,6 +74,10 @@ class Takes:
     def signals(self) -> Iterator[np.ndarray]:
         """Each block as mono samples at the front end's rate."""
         return (self.front_end.mono(*block) for block in self.blocks())
+
+    def sample(self) -> list[np.ndarray]:
+        """What decoys are made from."""
+        return sample_for_decoys(self.signals(), self.front_end.rate, self.seconds)
 
     def batches(self) -> Iterator[list[Samples]]:
         """Short takes together, as far as they fit in one block."""

@@ -58,7 +58,7 @@ class Calibration:
         The median of the folds' thresholds ignores one pair of speakers who are the same person.
         """
         targets, impostors = map(np.concatenate, zip(*folds, strict=True))
-        thresholds = np.median([_thresholds(own) for _, own in folds], 0)
+        thresholds = np.median([_thresholds(fold_impostors) for _, fold_impostors in folds], 0)
         return cls(np.array([seconds]), thresholds[None], np.array([_logistic(discount * targets, impostors)]))
 
     def _at(self, seconds: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -88,5 +88,5 @@ class Calibration:
         each = -np.log(false_accept / speakers)
         slope = (self.thresholds[:, -1] - self.thresholds[:, -2]) / np.log(RATES[-2] / RATES[-1])
         beyond = max(0, each + np.log(RATES[-1]))
-        own = [np.interp(each, -np.log(RATES), row) for row in self.thresholds] + slope * beyond
-        return self.apply(self._at(seconds, own)[:, None], seconds)[:, 0]
+        by_length = [np.interp(each, -np.log(RATES), row) for row in self.thresholds] + slope * beyond
+        return self.apply(self._at(seconds, by_length)[:, None], seconds)[:, 0]

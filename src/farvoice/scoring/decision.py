@@ -1,9 +1,12 @@
 """The one decision rule, for the recipe's reports and for live use.
 
-A claim is accepted if, and only if, the test holds enough speech and its score is above the threshold.
+A claim is accepted if, and only if, the test holds enough speech and its score is above the threshold. The usual
+threshold holds for impostors whose channel differs from the speaker's. It rises for a speaker whose decoys show that
+impostors on the same channel would pass it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +15,26 @@ from farvoice.scoring.metrics import NO_SPEECH
 
 IDENTIFY_SECONDS, VERIFY_SECONDS = 0.5, 1.0  # the least speech for each
 NOT_SPEECH, TOO_LITTLE_SPEECH, BELOW_THRESHOLD = "no speech", "too little speech", "below the threshold"
+SHARED_CHANNEL = "the microphone, room or noise could explain the match"
+NARROW_BAND = "a narrow band, such as a telephone's, leaves too little of the voice"
+_LEVEL_RATE = 0.01  # the share of impostors who reach an impostor level
+
+
+@dataclass(frozen=True)
+class Caution:
+    """How far one kind of system trusts its decoys."""
+
+    slope: float  # the threshold's rise for each unit by which the impostor level exceeds the usual one
+    test_slope: float  # the same, where the decoy is made from the test
+    test_margin: float  # first added to such a decoy's score; in distances from impostors' median to the usual level
+
+
+class Claims(NamedTuple):
+    """What one system says of some tests against some speakers."""
+
+    seconds: np.ndarray  # (tests,) of speech
+    scores: np.ndarray  # (tests, speakers), raw
+    impostor_levels: np.ndarray  # likewise: what the best impostors on each speaker's own channel would score
 
 
 @dataclass(frozen=True)
@@ -20,6 +43,7 @@ class Decisions:
 
     scores: np.ndarray  # (tests, speakers), as they are reported
     thresholds: np.ndarray  # (tests, speakers); NO_SPEECH where any score passes
+    usual_thresholds: np.ndarray  # (tests,): before any speaker's channel has raised them
     seconds: np.ndarray  # (tests,) of speech
     least_seconds: float
 
@@ -32,37 +56,50 @@ class Decisions:
         """Why that claim is not accepted; None if it is."""
         if self.seconds[test] < self.least_seconds:
             return TOO_LITTLE_SPEECH if self.seconds[test] else NOT_SPEECH
-        return None if self.accepted[test, speaker] else BELOW_THRESHOLD
+        if self.accepted[test, speaker]:
+            return None
+        return SHARED_CHANNEL if self.scores[test, speaker] > self.usual_thresholds[test] else BELOW_THRESHOLD
 
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """Its methods take a system's raw scores (tests, speakers), each test's seconds of speech, and rates in percent."""
+    """Rates are in percent."""
 
     calibration: Calibration | None
+    caution: Caution
 
-    def _decide(
-        self, scores: np.ndarray, seconds: np.ndarray, least_seconds: float, rate: float | None, candidates: np.ndarray
-    ) -> Decisions:
-        thresholds = np.full(len(scores), NO_SPEECH)
-        if self.calibration:
-            scores = self.calibration.apply(scores, seconds)
-            for count in np.unique(candidates) if rate is not None else ():
+    def _decide(self, claims: Claims, least_seconds: float, rate: float | None, candidates: np.ndarray) -> Decisions:
+        calibration, scores, seconds = self.calibration, claims.scores, claims.seconds
+        usual, rises = np.full((len(scores), 1), NO_SPEECH), np.zeros(scores.shape)
+        if calibration:
+            scores = calibration.apply(scores, seconds)
+        if calibration and rate is not None:
+            for count in np.unique(candidates):
                 tests = candidates == count
-                thresholds[tests] = self.calibration.threshold(float(rate or 0) / 100, seconds[tests], count)
-        return Decisions(scores, np.broadcast_to(thresholds[:, None], scores.shape), seconds, least_seconds)
+                usual[tests, 0] = calibration.threshold(rate / 100, seconds[tests], count)
+            reference = calibration.threshold(_LEVEL_RATE, seconds)[:, None]
+            rises = self.caution.slope * np.maximum(0, calibration.apply(claims.impostor_levels, seconds) - reference)
+            rises += np.clip(usual - reference, 0, rises)  # on a shared channel the tail is up to twice as long
+        return Decisions(scores, usual + rises, usual[:, 0], seconds, least_seconds)
 
-    def verify(self, scores: np.ndarray, seconds: np.ndarray, false_accept: float) -> Decisions:
+    def verify(self, claims: Claims, false_accept: float) -> Decisions:
         """Each claim alone: `false_accept` percent of impostors pass. It needs a calibration."""
         assert self.calibration
-        return self._decide(scores, seconds, VERIFY_SECONDS, false_accept, np.ones(len(scores), int))
+        return self._decide(claims, VERIFY_SECONDS, false_accept, np.ones(len(claims.seconds), int))
 
-    def identify(
-        self, scores: np.ndarray, seconds: np.ndarray, false_alarm: float | None, candidates: np.ndarray
-    ) -> Decisions:
+    def identify(self, claims: Claims, false_alarm: float | None, candidates: np.ndarray) -> Decisions:
         """The talker is the best speaker, if that claim is accepted.
 
         `false_alarm` percent of strangers pass for any of a test's `candidates` (tests,) speakers. With None for it,
         or without a calibration, the best speaker is always named.
         """
-        return self._decide(scores, seconds, IDENTIFY_SECONDS, false_alarm, candidates)
+        return self._decide(claims, IDENTIFY_SECONDS, false_alarm, candidates)
+
+    def with_test_decoys(self, claims: Claims, decoy_scores: np.ndarray) -> Claims:
+        """With impostor levels that also allow for the raw scores (tests, speakers) of each test's own decoy."""
+        assert self.calibration
+        raw, caution = replace(self.calibration, affine=None), self.caution
+        reference, median = (raw.threshold(rate, claims.seconds)[:, None] for rate in (_LEVEL_RATE, 0.5))
+        excess = decoy_scores + caution.test_margin * (reference - median) - reference
+        levels = reference + excess * caution.test_slope / caution.slope
+        return claims._replace(impostor_levels=np.maximum(claims.impostor_levels, levels))

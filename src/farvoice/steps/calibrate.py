@@ -44,9 +44,9 @@ def impostor_job(
     for number, utterances in people:
         rng = np.random.default_rng([seed, number])
         signals = [front_end.mono(samples, rate) for _, samples, rate in read_utterances(utterances)]
-        for channel, own in zip(_CHANNELS, trials, strict=True):
+        for channel, channel_trials in zip(_CHANNELS, trials, strict=True):
             heard = [(channel(signal, front_end.rate, rng)[:, None], front_end.rate) for signal in signals]
-            own += impostor_scores(gallery, heard, most)
+            channel_trials += impostor_scores(gallery, heard, most)
     return trials
 
 
@@ -67,7 +67,7 @@ def run(
         shared = {"model": speakers.absolute(), "speakers": enrolled[:MOST_SPEAKERS], "most": most, "seed": random.seed}
         results = list(runner.map("impostors", impostor_job, runner.split(output, people), **shared))
         close, distant = (fit_thresholds(names, [trial for job in results for trial in job[side]]) for side in (0, 1))
-        calibrations = {name: own.at_least(distant.get(name, own)) for name, own in close.items()}
+        calibrations = {name: found.at_least(distant.get(name, found)) for name, found in close.items()}
     records.save(output.file(CALIBRATION), calibrations, PRIVATE)
     lacking = [name for name in names if name not in calibrations]
     write_notes(output.file(), [("no threshold: too little impostor speech", name) for name in lacking])

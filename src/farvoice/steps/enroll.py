@@ -1,6 +1,8 @@
 """Make a model of each speaker from their features or embeddings in DATA, with the system in SYSTEM.
 
 OUT becomes a model directory.
+
+--audio DIR   the audio behind DATA: also measure each speaker's channel with decoys, for their threshold
 """
 
 import shutil
@@ -11,20 +13,32 @@ from farvoice.errors import FarvoiceError, naming, some
 from farvoice.files import write_lines
 from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.datadir import Utterance, by_speaker
+from farvoice.kaldi.datadir import Utterance, by_speaker, read_data_dir
+from farvoice.kaldi.utterances import read_utterances
 from farvoice.store.directory import MODEL, Header, ModelDir
+from farvoice.systems.base import Voice
+from farvoice.systems.decoys import sample_for_decoys, with_channel
+from farvoice.systems.model import Model
 from farvoice.workdir.feature_dirs import FeatureDir, costs, inputs_of
 from farvoice.workdir.model_dirs import SPEAKER_LIST, check_inputs, input_reader, input_utterances
 
 _NOT_ENROLLED = "not enrolled: no speech"
 
 
-def enroll_job(speakers: list[tuple[str, list[list[Utterance]]]], out: Path) -> list[Note]:
+def _measured(model: Model, voice: Voice, audio: list[Utterance]) -> Voice:
+    front_end = model.heard_by()
+    signals = (front_end.mono(samples, rate) for _, samples, rate in read_utterances(audio))
+    return with_channel(model, voice, sample_for_decoys(signals, front_end.rate, sum(costs(audio))))
+
+
+def enroll_job(speakers: list[tuple[str, list[list[Utterance]], list[Utterance]]], out: Path) -> list[Note]:
+    """Each speaker comes with their utterances under each condition, and with their audio if decoys are wanted."""
     store, notes = ModelDir(out), []
     read = input_reader(store.model)
-    for speaker, conditions in speakers:
+    for speaker, conditions, audio in speakers:
         with naming(f"speaker {speaker}"):
             voice = store.model.system.enroll(speaker, [map(read, utterances) for utterances in conditions])
+            voice = _measured(store.model, voice, audio) if voice and audio else voice
         if voice:
             store.speakers.write(voice)
         notes += [(note, speaker) for note in (voice.notes if voice else [_NOT_ENROLLED])]
@@ -32,9 +46,9 @@ def enroll_job(speakers: list[tuple[str, list[list[Utterance]]]], out: Path) -> 
     return notes
 
 
-def run(runner: Runner, system: Path, data: Path, out: Path) -> None:
+def run(runner: Runner, system: Path, data: Path, out: Path, *, audio: Path | None = None) -> None:
     directories = FeatureDir.under(data)
-    output = runner.claim(out, inputs_of(directories, system))
+    output = runner.claim(out, inputs_of(directories, system, audio))
     if output is None:
         return
     trained = ModelDir(system)
@@ -45,7 +59,8 @@ def run(runner: Runner, system: Path, data: Path, out: Path) -> None:
     Header(model.system.names, trained.header.id).write(output.file())
     shutil.copy(system / MODEL, output.file())
     heard = [by_speaker(input_utterances(model, directory)) for directory in directories]
-    speakers = [(speaker, [condition.get(speaker, []) for condition in heard]) for speaker in heard[0]]
+    recorded = by_speaker(read_data_dir(audio)) if audio and model.front_end and model.system.uses_decoys else {}
+    speakers = [(name, [each.get(name, []) for each in heard], recorded.get(name, [])) for name in heard[0]]
     parts = runner.split(output, speakers, [sum(costs(utterances)) for utterances in heard[0].values()])
     notes = [note for result in runner.map("enroll", enroll_job, parts, out=output.file()) for note in result]
     silent = [speaker for note, speaker in notes if note == _NOT_ENROLLED]

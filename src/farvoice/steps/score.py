@@ -71,12 +71,13 @@ def score_job(
         condition, tests = batch[0].condition, [list(map(read, decision.utterances)) for decision in batch]
         gallery.model = at_site(store.model, site, condition)
         listed = [at for decision in batch for at, _, _ in decision.trials or ()]
-        seconds, scores = gallery.score(tests, np.unique(listed) if listed else None)
+        scores = gallery.score(tests, np.unique(listed) if listed else None)
         areas = _areas(batch, tests, store.model.front_end)
-        for name, system_scores in zip(store.model.system.names, scores, strict=True):
-            pieces.append(condition, name, form.lines(name, batch, seconds, system_scores) | areas)
-        for at in np.flatnonzero(seconds < VERIFY_SECONDS):
-            notes.append((condition, (_too_little(seconds[at], scores[0, at].max() > NO_SPEECH), batch[at].id)))
+        for number, name in enumerate(store.model.system.names):
+            pieces.append(condition, name, form.lines(name, batch, scores.of(number)) | areas)
+        for at in np.flatnonzero(scores.seconds < VERIFY_SECONDS):
+            note = _too_little(scores.seconds[at], scores.raw[0, at].max() > NO_SPEECH)
+            notes.append((condition, (note, batch[at].id)))
     print(f"{len(decisions)} decisions among {len(form.speakers)} speakers")
     return pieces, notes
 
@@ -131,7 +132,7 @@ def run(
     keeper = [*stale[-1][2].values()][-1]  # the last to be committed keeps the jobs
     parts = runner.split(keeper, decisions, [sum(costs(decision.utterances)) for decision in decisions])
     calibrations = read_calibration(calibration / CALIBRATION) if calibration else {}
-    form, scratch = ScoreFormat(ids, calibrations, threshold.false_alarm), keeper.scratch
+    form, scratch = ScoreFormat(ids, calibrations, store.model.system.CAUTION, threshold.false_alarm), keeper.scratch
     jobs = list(runner.map("score", score_job, parts, model=speakers, site=site, form=form, scratch=scratch))
     notes += [note for _, job_notes in jobs for note in job_notes]
     for _, condition, outputs in stale:

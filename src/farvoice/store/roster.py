@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from farvoice.errors import DamagedModelError, FarvoiceError
+from farvoice.scoring.decision import Claims, DecisionRule
 from farvoice.store.directory import ModelDir
 from farvoice.systems.base import Voice
 from farvoice.systems.gallery import Gallery
@@ -37,13 +38,17 @@ class Roster:
         self.store, self.voices, self.damaged = store, voices, damaged
         self.gallery = Gallery.of_voices(store.model, voices)
 
-    def score(self, test: Heard) -> tuple[np.ndarray, np.ndarray]:
-        """The test's seconds of speech (1,), and its raw scores (1, voices) by the directory's first system."""
+    @property
+    def rule(self) -> DecisionRule:
+        return DecisionRule(self.store.calibration, self.store.model.system.CAUTION)
+
+    def score(self, test: Heard) -> Claims:
+        """By the directory's first system."""
         with using_arrays_of(self.store), np.errstate(all="ignore"):
-            seconds, scores = self.gallery.score([test])
-        if not np.isfinite(scores).all():
+            scores = self.gallery.score([test])
+        if not (np.isfinite(scores.raw).all() and np.isfinite(scores.impostor_levels).all()):
             raise DamagedModelError(f"{self.store.path}: gives scores that are not finite, so it is damaged")
-        return seconds, scores[self.store.model.system.names.index(self.store.names[0])]
+        return scores.of(self.store.model.system.names.index(self.store.names[0]))
 
     def without_damaged(self, test: Heard) -> "Roster":
         """After `score` has failed on `test`: the speakers who can be scored alone."""

@@ -1,20 +1,23 @@
 """What every recogniser does, whichever paper it comes from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar, cast
+from typing import ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 
 from farvoice.embeddings.base import Embedding
 from farvoice.models.gmm import Gmm
+from farvoice.scoring.decision import Caution
+from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.systems.frontend import Speech
 
 Test = Sequence[Speech]  # the utterances behind one decision
 Input = TypeVar("Input", Speech, Embedding)
 Analysis = TypeVar("Analysis")
 Speakers = TypeVar("Speakers")
+CHANNEL = "channel"  # among a voice's arrays: what decoys showed of its enrolment. Format 1 has none.
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,14 @@ class Voice:
     speaker: str
     arrays: dict[str, np.ndarray]
     notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Decoys(Generic[Input]):
+    """Tests made from a speaker's enrolment, which keep its channel and lack its voice."""
+
+    other_voices: Sequence[Sequence[Input]]  # one for each speed
+    pauses: Callable[[], Sequence[Input]]  # computed when it is asked for
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,9 @@ class System(ABC, Generic[Input, Analysis, Speakers]):
     be taken a few at a time: `analyse` needs no speaker, and `compare` does the rest.
     """
 
+    # Speakers' own mixtures score decoys lower than they do real impostors, and the more so the worse the channel.
+    CAUTION: ClassVar = Caution(slope=1.75, test_slope=1.5, test_margin=0.6)
+
     @property
     @abstractmethod
     def names(self) -> list[str]: ...
@@ -100,3 +114,33 @@ class System(ABC, Generic[Input, Analysis, Speakers]):
     @abstractmethod
     def compare(self, analysis: Analysis, speakers: Speakers) -> list[np.ndarray]:
         """(tests, speakers) for each of `names`."""
+
+    @property
+    def uses_decoys(self) -> bool:
+        return True
+
+    def score_decoys(self, voice: Voice, decoys: Sequence[Sequence[Input]]) -> np.ndarray:
+        """(names,): the mean score of those that hold speech frames, or NO_SPEECH."""
+        frames, analysis = self.analyse(decoys)
+        if analysis is None or not frames.any():
+            return np.full(len(self.names), NO_SPEECH)
+        return np.array(self.compare(analysis, self.stack([voice])))[:, frames > 0, 0].mean(1)
+
+    def measure_channel(self, voice: Voice, decoys: Decoys[Input]) -> np.ndarray:
+        """What the voice keeps as its CHANNEL. By default it is the decoys' score under each of `names`."""
+        return self.score_decoys(voice, decoys.other_voices)
+
+    def channel_of(self, voice: Voice) -> np.ndarray:
+        """Its CHANNEL, or what stands in for it in a voice of format 1."""
+        return voice.arrays.get(CHANNEL, np.full(len(self.names), NO_SPEECH))
+
+    def hides_voice(self, voice: Voice) -> bool:
+        """Whether its channel puts the threshold beyond the speaker's own reach."""
+        return False
+
+    def impostor_levels(self, analysis: Analysis, speakers: Speakers, channels: np.ndarray) -> np.ndarray:
+        """The raw score that the best impostors on each speaker's own channel reach, from (speakers, ...) `channels`.
+
+        The result broadcasts to (names, tests, speakers).
+        """
+        return channels.T[:, None]

@@ -6,6 +6,7 @@ scores another toolkit's embeddings.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +17,10 @@ from farvoice.embeddings.log_covariance import LogCovariance
 from farvoice.embeddings.network import NetworkExtractor
 from farvoice.errors import FarvoiceError
 from farvoice.scoring.back_end import BackEnd, Projected
-from farvoice.systems.base import System, Voice
+from farvoice.scoring.cohort import normalise
+from farvoice.scoring.decision import Caution
+from farvoice.scoring.shared_channel import SharedChannel
+from farvoice.systems.base import CHANNEL, Decoys, System, Voice
 from farvoice.systems.frontend import Speech
 
 AnyExtractor = LogCovariance | NetworkExtractor
@@ -36,6 +40,8 @@ _SITE_WEIGHT = 0.75  # the rest of a site's offset comes from the voices of its 
 class _Analysis:
     spoken: np.ndarray  # (tests,) of bool
     tests: Projected  # of those that hold speech
+    frames: np.ndarray  # of speech, in each of those
+    narrowband: np.ndarray  # of bool, for each of those
 
 
 def enrolment_conditions(seed: int = 0) -> list[Condition]:
@@ -50,11 +56,12 @@ def embed_speaker(extractor: Extractor, utterances: Iterable[Speech]) -> Iterabl
 def embed_decision(extractor: Extractor, utterances: Sequence[Speech]) -> list[Embedding]:
     """The utterances behind one decision are embedded together, and each of them carries that one vector."""
     vector = extractor.embed_whole(speech.feats[speech.voiced] for speech in utterances)
-    return [Embedding(vector, int(s.voiced.sum()), s.seconds, s.area, s.located) for s in utterances]
+    return [Embedding(vector, int(s.voiced.sum()), s.seconds, s.area, s.located, s.narrowband) for s in utterances]
 
 
 @dataclass(frozen=True)
 class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
+    CAUTION = Caution(slope=1.0, test_slope=2.5, test_margin=0.1)
     TAG = "embedding"
 
     name: str
@@ -101,9 +108,46 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
             return frames, None
         vectors = np.array([mean for mean in map(mean_vector, tests) if mean is not None])
         projected = self.back_end.project_tests(vectors if self.site is None else vectors - self.site)
-        return frames, _Analysis(frames > 0, projected)
+        spoken, narrowband = frames > 0, np.array([any(each.narrowband for each in test) for test in tests])
+        return frames, _Analysis(spoken, projected, frames[spoken], narrowband[spoken])
 
     def compare(self, analysis: _Analysis, speakers: Projected) -> list[np.ndarray]:
         scores = np.zeros((len(analysis.spoken), len(speakers.vectors)))
         scores[analysis.spoken] = self.back_end.score(analysis.tests, speakers)
         return [scores]
+
+    @property
+    def uses_decoys(self) -> bool:
+        return isinstance(self.extractor, LogCovariance)
+
+    @cached_property
+    def _shared_channel(self) -> SharedChannel:
+        return SharedChannel(self.back_end)
+
+    def likeness(self, voice: Voice, decoys: Iterable[Embedding]) -> float:
+        """The voice's cosine with the mean of some decoys; 0 if they hold no speech frames."""
+        mean = mean_vector(decoys)
+        return 0.0 if mean is None else float(self.back_end.compensate(mean[None])[0] @ voice.arrays["vector"])
+
+    def measure_channel(self, voice: Voice, decoys: Decoys[Embedding]) -> np.ndarray:
+        """(1,): the cosine that the best impostors on the voice's channel reach."""
+        other_voices = self.likeness(voice, (each for decoy in decoys.other_voices for each in decoy))
+        pauses = self.likeness(voice, decoys.pauses())
+        return np.array([self._shared_channel.limit(voice.arrays["vector"], other_voices, pauses)])
+
+    def channel_of(self, voice: Voice) -> np.ndarray:
+        if CHANNEL in voice.arrays or not self.uses_decoys:
+            return super().channel_of(voice)
+        return np.array([self._shared_channel.limit(voice.arrays["vector"])])
+
+    def hides_voice(self, voice: Voice) -> bool:
+        return self._shared_channel.hides_voice(self.channel_of(voice)[0])
+
+    def impostor_levels(self, analysis: _Analysis, speakers: Projected, channels: np.ndarray) -> np.ndarray:
+        if not self.uses_decoys:
+            return super().impostor_levels(analysis, speakers, channels)
+        seconds = analysis.frames * self._extractor().frame_seconds
+        cosines = self._shared_channel.limits(channels[:, 0], seconds, analysis.narrowband)
+        levels = np.zeros((len(analysis.spoken), len(channels)))
+        levels[analysis.spoken] = normalise(cosines, analysis.tests.norms, speakers.norms)
+        return levels

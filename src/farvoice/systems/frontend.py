@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farvoice.acoustics.adaptive_beam import AdaptiveBeam
+from farvoice.acoustics.bandwidth import is_narrowband
 from farvoice.acoustics.layout import Layout
 from farvoice.acoustics.signals import resample
 from farvoice.audio.channels import choose_channel
@@ -32,6 +33,7 @@ class Speech:
     seconds: float  # of real speech; 0 if the utterance is noise, music or silence
     area: str = ""  # where the talker is known to be, or SOMEWHERE in the room
     located: np.ndarray | None = None  # (areas,): where the array puts the talker, as weights
+    narrowband: bool = False  # as after a telephone; known only where speech is checked
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,8 @@ class FrontEnd:
         feats = self.streams[0].finish(static, voiced)
         if len(self.streams) > 1:
             feats = np.hstack([feats, *(stream.aligned(samples, voiced) for stream in self.streams[1:])])
-        return Speech(feats, voiced, signal.sounding, round(seconds, 4), area)
+        narrowband = check_speech and is_narrowband(samples, self.rate)
+        return Speech(feats, voiced, signal.sounding, round(seconds, 4), area, narrowband=narrowband)
 
     def hear(self, recordings: Sequence[tuple[np.ndarray, int]], area: str = "") -> list[Speech]:
         """The features of a test: the samples (frames, channels) and rate of each of its utterances."""

@@ -41,16 +41,18 @@ def impostor_scores(
     for length in LENGTHS:
         tests = list(_tests(recordings, length))
         if chosen := tests[:: max(1, len(tests) // most)][:most]:
-            yield ImpostorScores(length, *gallery.score([gallery.model.hear(test, area) for test in chosen]))
+            scores = gallery.score([gallery.model.hear(test, area) for test in chosen])
+            yield ImpostorScores(length, scores.seconds, scores.raw)
 
 
 def fit_thresholds(names: Sequence[str], trials: Sequence[ImpostorScores]) -> dict[str, Calibration]:
     """For each system; none if there are too few trials."""
     seconds, scores = [], []
     for length in LENGTHS:
-        if own := [trial for trial in trials if trial.length == length]:
-            values, spoken = np.concatenate([t.scores for t in own], 1), np.concatenate([t.seconds for t in own])
+        if of_length := [trial for trial in trials if trial.length == length]:
+            values = np.concatenate([trial.scores for trial in of_length], 1)
+            spoken = np.concatenate([trial.seconds for trial in of_length])
             if (values[0] > NO_SPEECH).sum() >= MIN_IMPOSTOR_TRIALS and (spoken > 0).sum() >= 5:
                 seconds.append(float(spoken[spoken > 0].mean()))
                 scores.append(values[:, values[0] > NO_SPEECH])
-    return {name: Calibration.fit(seconds, [own[n] for own in scores]) for n, name in enumerate(names) if seconds}
+    return {name: Calibration.fit(seconds, [each[n] for each in scores]) for n, name in enumerate(names) if seconds}

@@ -18,7 +18,7 @@ from farvoice.kaldi.ark import ArkReader, ArkWriter
 from farvoice.kaldi.datadir import Utterance, write_data_dir
 from farvoice.systems.embedding import AnyExtractor
 from farvoice.systems.frontend import FrontEnd
-from farvoice.workdir.feature_dirs import XVECTORS, place_tables, read_place
+from farvoice.workdir.feature_dirs import XVECTORS, channel_tables, read_channel
 
 BACK_END_FILE, BACK_END_CALIBRATION = "back_end.npz", "back_end_calibration.npz"
 _EXTRACTOR_FILE = "extractor.npz"
@@ -69,7 +69,7 @@ def embedding_entry(write: ArkWriter, key: str, speaker: str, embedding: Embeddi
     tables = {"utt2num_speech": str(embedding.frames), "utt2speech_dur": str(embedding.seconds)}
     if embedding.frames:
         tables[XVECTORS] = write(key, embedding.vector)
-    return Utterance(key, speaker, key, tables=tables | place_tables(embedding.area, embedding.located))
+    return Utterance(key, speaker, key, tables=tables | channel_tables(embedding))
 
 
 def commit_embeddings(
@@ -98,11 +98,11 @@ class EmbeddingReader:
     def __call__(self, utterance: Utterance) -> Embedding:
         tables = utterance.tables
         if XVECTORS not in tables:
-            return Embedding(np.empty(0, np.float32), 0, 0.0, *read_place(tables))
+            return Embedding(np.empty(0, np.float32), 0, 0.0, *read_channel(tables))
         with naming(f"utterance {utterance.id}"):
             vector = self._read(tables[XVECTORS]).astype(np.float32, copy=False)
             if vector.size != vector.shape[-1] or not vector.size:
                 raise FarvoiceError(f"its embedding has the shape {vector.shape}, and is no vector")
         # Kaldi's own directories do not say how much speech is behind an embedding, so it is taken to be enough.
         frames, seconds = int(tables.get("utt2num_speech", 1)), float(tables.get("utt2speech_dur", 5.0))
-        return Embedding(vector.ravel(), frames, seconds, *read_place(tables))
+        return Embedding(vector.ravel(), frames, seconds, *read_channel(tables))

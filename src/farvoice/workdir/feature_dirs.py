@@ -10,6 +10,7 @@ import numpy as np
 
 from farvoice import records
 from farvoice.acoustics.signals import Condition
+from farvoice.embeddings.base import Embedding
 from farvoice.errors import FarvoiceError, naming
 from farvoice.jobs.outputs import read_stamp
 from farvoice.kaldi.ark import ArkReader, split_location
@@ -81,15 +82,16 @@ def costs(utterances: Iterable[Utterance]) -> list[float]:
     return [utterance.cost for utterance in utterances]
 
 
-def place_tables(area: str, located: np.ndarray | None) -> dict[str, str]:
-    """An utterance's table values for where its talker is known to be, and where an array puts them."""
-    tables = {"utt2area": area} if area else {}
+def channel_tables(heard: Speech | Embedding) -> dict[str, str]:
+    """An utterance's table values for where its talker is known to be, where an array puts them, and its band."""
+    tables, located = {"utt2area": heard.area} if heard.area else {}, heard.located
+    tables |= {"utt2band": "narrow"} if heard.narrowband else {}
     return tables if located is None else tables | {"utt2located": " ".join(f"{weight:.7g}" for weight in located)}
 
 
-def read_place(tables: dict[str, str]) -> tuple[str, np.ndarray | None]:
+def read_channel(tables: dict[str, str]) -> tuple[str, np.ndarray | None, bool]:
     located = np.array(tables["utt2located"].split(), float) if "utt2located" in tables else None
-    return tables.get("utt2area", ""), located
+    return tables.get("utt2area", ""), located, tables.get("utt2band") == "narrow"
 
 
 class SpeechReader:
@@ -109,7 +111,7 @@ class SpeechReader:
         seconds = float(tables.get("utt2speech_dur") or round(np.count_nonzero(voiced) * frame_seconds(None), 4))
         for stretch in tables.get("utt2silence", "").split():
             sounding[slice(*map(int, stretch.split(":")))] = False
-        return Speech(feats, voiced, sounding, seconds, *read_place(tables))
+        return Speech(feats, voiced, sounding, seconds, *read_channel(tables))
 
 
 def stream_columns(directory: FeatureDir, stream: int | None) -> tuple[int, int] | None:

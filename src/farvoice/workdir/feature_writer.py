@@ -20,7 +20,7 @@ from farvoice.kaldi.wavscp import name_entry
 from farvoice.systems.frontend import FrontEnd, Speech
 from farvoice.vad.flags import stretches
 from farvoice.workdir.conditions import write_index
-from farvoice.workdir.feature_dirs import place_tables
+from farvoice.workdir.feature_dirs import channel_tables
 
 Entries = dict[str, dict[str, str]]  # for each utterance, its new table values
 _CARRIED = ("text", "utt2area", "utt2room", "spk2gender")
@@ -54,7 +54,7 @@ class FeatureWriter:
         tables["utt2speech_dur"] = str(speech.seconds)
         if np.count_nonzero(speech.sounding) < frames:
             tables["utt2silence"] = " ".join(f"{first}:{last}" for first, last in stretches(~speech.sounding))
-        tables |= place_tables(speech.area, speech.located)
+        tables |= channel_tables(speech)
 
     def add_audio(self, key: str, samples: np.ndarray, rate: int) -> None:
         """Of the utterance that was added last."""

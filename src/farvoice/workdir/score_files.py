@@ -13,7 +13,7 @@ from farvoice.files import replacing
 from farvoice.kaldi.datadir import Utterance
 from farvoice.report.score_dirs import FALSE_ACCEPT_RATES, UNKNOWN
 from farvoice.scoring.calibration import Calibration
-from farvoice.scoring.decision import DecisionRule
+from farvoice.scoring.decision import Caution, Claims, DecisionRule
 
 
 @dataclass(frozen=True)
@@ -31,25 +31,24 @@ class Decision:
 class ScoreFormat:
     speakers: list[str]
     calibrations: dict[str, Calibration]
+    caution: Caution
     false_alarm: float  # percent
 
-    def lines(
-        self, system: str, batch: Sequence[Decision], seconds: np.ndarray, scores: np.ndarray
-    ) -> dict[str, list[str]]:
-        """What some decisions add to each file, from one system's raw scores (decisions, speakers)."""
+    def lines(self, system: str, batch: Sequence[Decision], claims: Claims) -> dict[str, list[str]]:
+        """What some decisions add to each file, from what one system says of them."""
         files: dict[str, list[str]] = defaultdict(list)
-        speakers, rule = self.speakers, DecisionRule(self.calibrations.get(system))
-        listed = np.zeros(scores.shape, bool)
+        speakers, rule = self.speakers, DecisionRule(self.calibrations.get(system), self.caution)
+        listed = np.zeros(claims.scores.shape, bool)
         for row, decision in zip(listed, batch, strict=True):
             row[[at for at, _, _ in decision.trials] if decision.trials else slice(None)] = True
         if rule.calibration:
-            strictest = np.zeros(scores.shape)
+            strictest = np.zeros(listed.shape)
             for rate in sorted(FALSE_ACCEPT_RATES, reverse=True):
-                strictest[rule.verify(scores, seconds, rate).accepted & listed] = rate
+                strictest[rule.verify(claims, rate).accepted & listed] = rate
             tests, claimed = np.nonzero(strictest)
             passed = zip(claimed.tolist(), tests.tolist(), strictest[tests, claimed].tolist(), strict=True)
             files["accepted"] = [f"{speakers[at]} {batch[test].id} {rate:g}\n" for at, test, rate in passed]
-        identified = rule.identify(scores, seconds, self.false_alarm, listed.sum(1))
+        identified = rule.identify(claims, self.false_alarm, listed.sum(1))
         for decision, values, accepted in zip(batch, identified.scores.tolist(), identified.accepted, strict=True):
             key, truth = decision.id, decision.utterances[0].speaker
             met = [at for at, _, _ in decision.trials] if decision.trials else range(len(speakers))
