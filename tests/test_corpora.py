@@ -11,6 +11,7 @@ import pytest
 import soundfile
 from helpers import read_results, refusal, script
 
+from farvoice.corpora.download import unpack
 from farvoice.corpora.recordings import read_recordings
 from farvoice.corpora.trial_list import trials_by_test
 from farvoice.errors import FarvoiceError
@@ -223,6 +224,17 @@ def test_one_command_downloads_resumes_checks_and_runs(mirror, tmp_path):
     assert read_results(tmp_path)["baseline", "test", "mean", "eer"] < 30
     script("local/run_mini_librispeech.sh", *arguments, env=DIRECT)
     assert len(requests) == 5
+
+
+@pytest.mark.parametrize(("name", "kind"), [("../outside", tarfile.REGTYPE), ("link", tarfile.SYMTYPE)])
+def test_an_archive_cannot_write_outside_its_directory(name, kind, tmp_path):
+    member = tarfile.TarInfo(name)
+    member.type, member.linkname = kind, str(tmp_path)
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.addfile(member)
+    with pytest.raises(FarvoiceError, match="outside the archive"):
+        unpack(tmp_path / "a.tar", tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.tar"]
 
 
 def test_a_download_with_the_wrong_checksum_is_not_unpacked(mirror, tmp_path):

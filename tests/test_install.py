@@ -5,7 +5,7 @@ import sys
 import tomllib
 
 import pytest
-from helpers import ENV, ROOT, call, read_results, rooms_arguments
+from helpers import ENV, ROOT, call, compressed, read_results, rooms_arguments
 from tiny_networks import write_networks
 
 
@@ -59,17 +59,18 @@ def test_run_and_init_work_when_installed(source, environment, corpus, tmp_path)
     assert "exists already" in call(farvoice, "init", "mine", cwd=tmp_path, status=2).stderr
 
 
-def test_the_lowest_versions_that_pyproject_allows(environment, corpus, tmp_path):
+def test_the_lowest_versions_that_pyproject_allows(environment, corpus, speech, tmp_path):
     """Between them, these commands use every library that farvoice depends on."""
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     lowest = [dependency.replace(">=", "==") for dependency in dependencies]
     call(environment / "pip", "install", "--no-compile", *lowest, ROOT)
-    farvoice, audio = environment / "farvoice", corpus / "audio"
+    farvoice = environment / "farvoice"
     call(farvoice, "run", *rooms_arguments(corpus, tmp_path / "work", "--nj", 2))
     assert read_results(tmp_path / "work")["baseline", "test", "asis", "id_error"] < 25
     write_networks(tmp_path / "networks")
     call(farvoice, "new", tmp_path / "model", env={"FARVOICE_MODELS": str(tmp_path / "networks")})
-    assert call(farvoice, "embed", tmp_path / "model", audio / "test/talker01/test01.wav").stdout.startswith("{")
+    (tmp_path / "phone.m4a").write_bytes(compressed(speech, "mp4", "aac", 16000))
+    assert call(farvoice, "embed", tmp_path / "model", tmp_path / "phone.m4a").stdout.startswith("{")
     modules = "import importlib, pkgutil, farvoice\nfor m in pkgutil.walk_packages(farvoice.__path__, 'farvoice.'):\n"
     modules += "    m.name.endswith('__main__') or importlib.import_module(m.name)"
     call(environment / "python", "-c", f"import huggingface_hub, tqdm\n{modules}")
