@@ -17,6 +17,8 @@ from farvoice.acoustics.stft import istft, stft
 from farvoice.audio.files import read_audio, write_audio
 from farvoice.corpora import toy
 from farvoice.kaldi.ark import ArkReader
+from farvoice.kaldi.datadir import read_data_dir
+from farvoice.kaldi.utterances import read_utterances
 from farvoice.models.gmm import Gmm
 from farvoice.models.grammar import flat_start, free_network
 from farvoice.models.lattice import viterbi
@@ -43,7 +45,7 @@ def test_stft_inverts(rng):
 def test_directions_less_than_a_sample_apart_are_told_apart_off_the_grid_and_in_noise(rng):
     angles, speech = (60, 75, 90, 105), spoken(8)
     heard = [[Reverberator(response(angle, 1.5))(Source(x)) for x in speech[:6]] for angle in angles]
-    templates = np.array([template(sum(map(cross_phases, own))) for own in heard])
+    templates = np.array([template(sum(map(cross_phases, area))) for area in heard])
     for area, angle in enumerate(angles):
         tests = [Reverberator(response(angle, 1.1))(Source(x)) for x in speech[6:]]
         phases = sum(cross_phases(x + 0.1 * x.std() * rng.standard_normal(x.shape, np.float32)) for x in tests)
@@ -56,7 +58,7 @@ def test_the_beamformer_brings_speech_nearer_to_the_close_talking_original():
     heard = room(Source(speech[0]))
 
     def distance(x):
-        ours, theirs = (np.log(np.abs(stft(own[:, None] / own.std(), 512)) + 0.3) for own in (x, speech[0]))
+        ours, theirs = (np.log(np.abs(stft(y[:, None] / y.std(), 512)) + 0.3) for y in (x, speech[0]))
         return np.std(ours - theirs)
 
     assert distance(beamformer(heard)) < 0.8 * distance(heard[:, 1])
@@ -108,12 +110,19 @@ def run(corpus, room, tmp_path_factory):
     return work
 
 
+def margin(run, system):
+    """By how much targets outscore impostors, on average, in area 1."""
+    scores = read_scores(run / f"exp/scores/{system}/test/area1/scores")
+    values, is_target = np.array(list(scores.values())), np.array([speaker in test for speaker, test in scores])
+    return values[is_target].mean() - values[~is_target].mean()
+
+
 def test_area_means_beat_no_compensation_and_the_array_finds_the_area(run):
     results = read_results(run)
     error = {system: value for (system, *place), value in results.items() if place == ["test", "mean", "id_error"]}
     assert max(error["gmm-pdcmn"], error["combined-pdcmn"], error["combined-pdcmn-located"], error["array"]) <= 5
     assert len(error) == 16
-    assert results["gmm-pdcmn", "test", "mean", "eer"] < results["gmm-none", "test", "mean", "eer"]
+    assert margin(run, "gmm-pdcmn") > margin(run, "gmm-none")
     for place in [("test", "area-door"), ("test", "offgrid"), ("recorded-test", "asis")]:
         assert results["combined-pdcmn-located", *place, "area_accuracy"] == 100
     assert not any(test == "recorded-test" and condition != "asis" for _, test, condition, _ in results)
@@ -154,6 +163,31 @@ def test_saved_models_give_the_recipes_scores_for_array_recordings(system, run, 
     assert found.area == (None if system == "gmm-cmn" else "2")
 
 
+@pytest.mark.parametrize("system", ["array", "gmm-pdcmn", "hmm-pdcmn"])
+def test_noise_neither_hides_the_talker_nor_lifts_the_others(system, run, room, rng):
+    recogniser, ranks, impostors = Recogniser(run / "exp/models" / system), [], []
+    for number in range(1, 5):
+        recordings = [read_audio(room / f"talker0{number}-test0{take}.wav")[0] for take in (1, 2, 3)]
+        noisy = [(x + 0.1 * x.std() * rng.standard_normal(x.shape, np.float32), 16000) for x in recordings]
+        scores = dict(recogniser.identify(*noisy, false_alarm=None).ranking)
+        ranks.append(list(scores).index(f"talker0{number}"))
+        impostors += [score for speaker, score in scores.items() if speaker != f"talker0{number}"]
+    assert ranks == [0] * 4
+    assert np.mean(impostors) < 0
+
+
+def test_one_noise_can_be_put_under_a_whole_set(corpus, tmp_path):
+    script("steps/add_noise.sh", "--nj", 1, "--snr", 35, corpus / "test", tmp_path / "noisy")
+    before, after = (list(read_utterances(read_data_dir(path))) for path in (corpus / "test", tmp_path / "noisy"))
+    noisy = {utterance.id: (utterance, samples) for utterance, samples, _ in after}
+    assert len(noisy) == len(before)
+    for original, samples, _ in before:
+        utterance, heard = noisy[original.id]
+        assert (utterance.speaker, utterance.tables["text"]) == (original.speaker, original.tables["text"])
+        assert 20 * np.log10(np.linalg.norm(samples) / np.linalg.norm(heard - samples)) == pytest.approx(35, abs=0.01)
+    assert "one --snr" in refusal("steps/add_noise.sh", corpus / "test", tmp_path / "other")
+
+
 def test_listening_to_the_array_and_calibrating_a_new_area(run, room, corpus, tmp_path):
     model, window = shutil.copytree(run / "exp/models/array", tmp_path / "model"), Reverberator(response(260, 1.4))
     others = [(window(Source(x)), 16000) for x in spoken(14)]
@@ -185,24 +219,24 @@ def test_real_recordings_calibrate_without_any_response(corpus, room, tmp_path):
 
 
 def test_faults_are_named_before_training(corpus, room, tmp_path):
-    own = shutil.copytree(room, tmp_path / "room")
-    positions, mics = (own / "positions.tsv").read_text(), (own / "mics.tsv").read_text()
+    copy = shutil.copytree(room, tmp_path / "room")
+    positions, mics = (copy / "positions.tsv").read_text(), (copy / "mics.tsv").read_text()
     word = (corpus / "background/text").read_text().split()[1]
     lexicon = [line for line in (corpus / "lexicon.txt").read_text().splitlines() if line.split()[0] != word]
     write_files(
-        own, uncalibrated=positions.replace("\tdoor\tcalibration", "\tdoor\toffgrid"), three=mics[: mics.rindex("3 2")]
+        copy, uncalibrated=positions.replace("\tdoor\tcalibration", "\tdoor\toffgrid"), three=mics[: mics.rindex("3 2")]
     )
     write_files(
-        own,
+        copy,
         lexicon="\n".join(lexicon),
         roof="speaker,path,area\n" + "".join(f"a,talker01-test0{n}.wav,roof\n" for n in "123"),
     )
-    measured = ["--positions", own / "positions.tsv", "--mics", own / "mics.tsv", "--test", corpus / "test"]
+    measured = ["--positions", copy / "positions.tsv", "--mics", copy / "mics.tsv", "--test", corpus / "test"]
     for more, message in [
-        (["--positions", own / "uncalibrated"], "area door has no calibration"),
-        (["--mics", own / "three"], "has 4 channels, and --mics lists 3"),
-        (["--lexicon", own / "lexicon"], f"lacks '{word}'"),
-        (["--test", own / "roof"], "area roof has no calibration speech"),
+        (["--positions", copy / "uncalibrated"], "area door has no calibration"),
+        (["--mics", copy / "three"], "has 4 channels, and --mics lists 3"),
+        (["--lexicon", copy / "lexicon"], f"lacks '{word}'"),
+        (["--test", copy / "roof"], "area roof has no calibration speech"),
     ]:
         assert message in refusal("run.sh", *arguments(corpus, tmp_path, *measured, *more))
     assert not (tmp_path / "data/areas/feats").exists()

@@ -78,6 +78,11 @@ def read_stream(file: Path | None, overrides: Settings) -> Stream:
         return Stream(build(CepstraOptions, values), build(StreamOptions, values))
 
 
+def read_stream_beside(file: Path, other: Stream) -> Stream:
+    """The stream in `file` alone, but at the rate and frame shift of `other`."""
+    return read_stream(file, {name: getattr(other.cepstra, name) for name in ("sample_frequency", "frame_shift")})
+
+
 def read_streams(settings: Settings) -> list[Stream]:
     options = build(FrontEndOptions, settings)
     return [read_stream(file, settings) for file in (*(options.front_end or [None]), *options.add_front_end)]

@@ -50,15 +50,15 @@ def _recorded_areas(calibration: Path | None) -> list[str]:
 def _measured_layout(positions: list[Position], mics: np.ndarray | None) -> Layout:
     areas = _in_order({position.area for position in positions})
     places = [[p.place for p in positions if p.area == area and p.place is not None] for area in areas]
-    return Layout(areas, np.array([np.mean(own, 0) for own in places]) if all(places) else None, mics)
+    return Layout(areas, np.array([np.mean(points, 0) for points in places]) if all(places) else None, mics)
 
 
 def _conditions(layout: Layout, on_grid: list[Position], off_grid: list[Position]) -> list[Condition]:
     played = []
     for area in layout.areas:
-        if own := [position for position in on_grid if position.area == area]:
+        if positions := [position for position in on_grid if position.area == area]:
             name = condition_name(area)
-            played.append(Condition(name, own, layout.reference, room=name, mean="mean"))
+            played.append(Condition(name, positions, layout.reference, room=name, mean="mean"))
     if off_grid:
         played.append(Condition(OFFGRID, off_grid, layout.reference, room=OFFGRID))
     return [Condition(ASIS, room=ASIS), *played]

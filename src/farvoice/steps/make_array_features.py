@@ -6,7 +6,6 @@ OUT/located has those features with the estimated areas, and OUT/array has the f
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ from farvoice.kaldi.datadir import Utterance, decision_groups
 from farvoice.kaldi.utterances import read_utterances
 from farvoice.settings import DecisionOptions
 from farvoice.systems.frontend import FrontEnd
+from farvoice.workdir.area_layout import LOCATED_FRONT_END
 from farvoice.workdir.audio_dirs import read_audio_dir
 from farvoice.workdir.feature_dirs import FeatureDir, costs
 from farvoice.workdir.feature_writer import (
@@ -53,7 +53,7 @@ def array_job(
             for player, writer in zip(players, writers, strict=True):
                 if recordings[0][0].shape[1] == front_end.mics:
                     pairs = zip(recordings, sources, strict=True)
-                    heard = [player.add_noise(resample(*own, front_end.rate), source) for own, source in pairs]
+                    heard = [player.add_noise(resample(*audio, front_end.rate), source) for audio, source in pairs]
                 else:
                     heard = [player(source, turn) for source in sources]
                 area = player.area(turn) or members[0].tables.get("utt2area", "")
@@ -65,7 +65,7 @@ def array_job(
 
 
 def _steer(runner: Runner, means: Path, data: Path, stale: list[tuple[Condition, Output]], group: int) -> None:
-    front_end = replace(records.load(means / "array.npz", FrontEnd), beamform=True)
+    front_end = FeatureDir(means).own_front_end()
     utterances = read_audio_dir(data)
     groups = decision_groups(utterances, group)
     grouped = {utterance.id for members in groups for utterance in members}
@@ -74,24 +74,29 @@ def _steer(runner: Runner, means: Path, data: Path, stale: list[tuple[Condition,
     write_features(runner, "array", array_job, parts, utterances, front_end, stale)
 
 
-def _label(output: Output, single: FeatureDir, steered: FeatureDir) -> None:
+def _label(output: Output, front_end: FrontEnd, single: FeatureDir, steered: FeatureDir) -> None:
     """The single-channel features, with the areas that were estimated for the beam."""
     located = {u.id: u.tables.get("utt2located") for u in steered.utterances()}
     utterances = single.utterances()
-    entries = {u.id: u.tables | ({"utt2located": own} if (own := located[u.id]) else {}) for u in utterances}
-    finish(output, utterances, [entries], replace(steered.own_front_end(), beamform=False), single.condition())
+    entries = {u.id: u.tables | ({"utt2located": weights} if (weights := located[u.id]) else {}) for u in utterances}
+    finish(output, utterances, [entries], front_end, single.condition())
 
 
 def run(runner: Runner, means: Path, data: Path, feats: Path, out: Path, decisions: DecisionOptions) -> None:
     directories = FeatureDir.under(feats)
 
     def stale(kind: str) -> list[tuple[FeatureDir, Output]]:
-        claims = ((own, runner.claim(out / kind / own.path.name, [means, own.path], decisions)) for own in directories)
+        claims = ((d, runner.claim(out / kind / d.path.name, [means, d.path], decisions)) for d in directories)
         return [(directory, output) for directory, output in claims if output]
 
     if to_steer := [(directory.condition(), output) for directory, output in stale("array")]:
         _steer(runner, means, data, to_steer, decisions.group)
     for directory, output in stale("located"):
-        _label(output, directory, FeatureDir(out / "array" / directory.path.name))
+        _label(
+            output,
+            records.load(means / LOCATED_FRONT_END, FrontEnd),
+            directory,
+            FeatureDir(out / "array" / directory.path.name),
+        )
     for kind in ("located", "array"):
         write_conditions_index(runner, out / kind, [directory.path.name for directory in directories])

@@ -6,7 +6,7 @@ With the defaults, the features are those of Kaldi's compute-mfcc-feats --dither
 --only NAME        only the conditions that count towards the average NAME
 --layout DIR       the areas and array of steps/make_areas.sh: the array's own recordings are not played through rooms
 --beam true        with --layout: listen through the array's adaptive beam, not its centre microphone
---extractor DIR    take the front end from DIR, of steps/import_networks.sh, and not from the options
+--extractor DIR    take the front end from DIR, of steps/import_networks.sh or steps/estimate_area_means.sh
 --segmenter DIR    the background HMM for --vad hmm
 --stream FILE      take the features from FILE alone, at the run's rate and frame shift, with the energy VAD
 --check-speech true  for tests: OUT/utt2speech_dur counts only real speech, as live use does, not every voiced frame
@@ -33,7 +33,7 @@ from farvoice.settings import (
     DecisionOptions,
     FrontEndOptions,
     Settings,
-    read_stream,
+    read_stream_beside,
     read_streams,
 )
 from farvoice.systems.frontend import SOMEWHERE, FrontEnd
@@ -112,8 +112,7 @@ def features_job(
 def _front_end(settings: Settings, vad: VadOptions, segmenter: Path | None, stream: Path | None) -> FrontEnd:
     streams, channel = read_streams(settings), build(FrontEndOptions, settings).channel
     if stream:
-        timing = {name: getattr(streams[0].cepstra, name) for name in ("sample_frequency", "frame_shift")}
-        streams, vad = [read_stream(stream, timing)], replace(vad, vad="energy")
+        streams, vad = [read_stream_beside(stream, streams[0])], replace(vad, vad="energy")
     if vad.vad == "hmm":
         if segmenter is None or (heard_as := FeatureDir(segmenter).front_end()) is None:
             raise FarvoiceError("--vad hmm needs --segmenter, a directory from steps/train_background_hmm.sh")

@@ -1,20 +1,39 @@
-"""Paper 1: position-dependent CMN, with speaker GMMs, syllable HMMs and their combination."""
+"""Paper 1: position-dependent CMN, with speaker GMMs, syllable HMMs and their combination.
+
+Models of clean speech fail in noise, so each speaker, and the background, also has models of a noisy copy of their
+speech. A test is scored by whichever fit it better.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
+from farvoice.acoustics.degrade import Degradation
+from farvoice.acoustics.signals import Condition
 from farvoice.errors import FarvoiceError, some
+from farvoice.models.adapted import Table
+from farvoice.models.estimate import train_gmm
 from farvoice.models.gmm import Gmm
 from farvoice.systems.base import Frames, System, Test, Voice, store_gmm, stored_gmms
 from farvoice.systems.frontend import SOMEWHERE, Speech
 from farvoice.systems.hybrid import SpeakerGmmOptions
-from farvoice.systems.syllables import Lattices, SyllableModels
+from farvoice.systems.syllables import NOISY_HANDICAP, Lattices, SyllableModels
 
 METHODS = ("none", "cmn", "picmn", "pdcmn", "located")
-_TRUST = 0.6  # in a located talker's own areas, against the whole room: few people stand on the calibrated spot
+_TRUST = 0.6  # in a located talker's areas, against the whole room: few people stand on the calibrated spot
+_NOISY = "noisy-"  # before the names of the arrays of a voice's second GMM
+_NOISY_UBM_FLOOR, _NOISY_UBM_PASSES = 0.01, 10
+
+
+def speech_copies(seed: int) -> list[Condition]:
+    """Speakers are enrolled on the first two. The common HMMs are trained on the third."""
+    copies = [
+        ("close", Degradation(), "enrolment"),
+        ("noisy", Degradation(room=1.0, noise=1.0), "enrolment"),
+        ("rooms", Degradation(room=0.7), ""),
+    ]
+    return [Condition(name, room=name, mean=use, seed=seed, degradation=how) for name, how, use in copies]
 
 
 @dataclass(frozen=True)
@@ -61,7 +80,20 @@ class _Analysis:
 
 
 @dataclass(frozen=True)
-class Areas(System[Speech, _Analysis, tuple[Gmm, Any]]):
+class _Speakers:
+    gmms: Gmm
+    noisy_gmms: Gmm | None
+    syllables: tuple[Table, Table]
+
+
+def _gmm_logliks(frames: Frames, clean: Gmm, noisy: Gmm | None) -> np.ndarray:
+    """(tests, mixtures), per frame."""
+    logliks = frames.mean_logliks(clean)
+    return logliks if noisy is None else np.maximum(logliks, frames.mean_logliks(noisy) - NOISY_HANDICAP)
+
+
+@dataclass(frozen=True)
+class Areas(System[Speech, _Analysis, _Speakers]):
     """Scores are equation 7's, less each stream's background model. That changes no decision, and lets them verify."""
 
     TAG = "areas"
@@ -75,6 +107,7 @@ class Areas(System[Speech, _Analysis, tuple[Gmm, Any]]):
     hmm_columns: tuple[int, int]
     frame_seconds: float
     area_alphas: dict[str, float] = field(default_factory=dict)  # for the last name, where the area is known
+    noisy_ubm: Gmm | None = None
 
     @property
     def names(self) -> list[str]:
@@ -85,21 +118,41 @@ class Areas(System[Speech, _Analysis, tuple[Gmm, Any]]):
         frames = [speech.feats[speech.voiced] for speech in utterances]
         return [x[:, : self.ubm.dim] for x in frames], [x[:, slice(*self.hmm_columns)] for x in frames]
 
-    def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
+    def _close_streams(self, utterances: Iterable[Speech]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The same of enrolment speech, which takes the close offset."""
         close = replace(self.offsets, distant=False)
-        spoken = [
-            close.compensate(self.method, replace(own, area="", located=None)) for own in speech[0] if own.voiced.any()
-        ]
-        if not spoken:
+        spoken = (replace(speech, area="", located=None) for speech in utterances if speech.voiced.any())
+        return self._streams([close.compensate(self.method, speech) for speech in spoken])
+
+    def with_noisy_background(self, clean: Iterable[Speech], noisy: Iterable[Speech]) -> "Areas":
+        """From other people's speech and a noisy copy of it. Without this, noise would raise every impostor's score."""
+        as_trained = replace(self, offsets=replace(self.offsets, close=0 * self.offsets.close))
+        for_gmm, for_hmm = as_trained._close_streams(noisy)
+        frames = np.concatenate(as_trained._close_streams(clean)[0] + for_gmm)
+        ubm = train_gmm(frames, len(self.ubm), _NOISY_UBM_FLOOR, _NOISY_UBM_PASSES)
+        syllables = replace(self.syllables, noisy_background=self.syllables.noisy_session(for_hmm))
+        return replace(self, noisy_ubm=ubm, syllables=syllables)
+
+    def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
+        """`speech` is the close-talking speech and then, if there is a noisy background, its noisy copy."""
+        for_gmm, for_hmm = self._close_streams(speech[0])
+        if not for_gmm:
             return None
-        for_gmm, for_hmm = self._streams(spoken)
         gmm, notes = self.speakers.train(np.concatenate(for_gmm), self.frame_seconds)
-        return Voice(speaker, store_gmm(gmm) | {"syllables": self.syllables.adapt(for_hmm)}, notes)
+        arrays, sessions = store_gmm(gmm), self.syllables.adapt(for_hmm)
+        if self.noisy_ubm is not None:
+            noisy_for_gmm, noisy_for_hmm = self._close_streams(speech[1])
+            arrays |= store_gmm(
+                self.speakers.train(np.concatenate(noisy_for_gmm + for_gmm), self.frame_seconds)[0], _NOISY
+            )
+            sessions = np.array([*sessions, self.syllables.noisy_session(noisy_for_hmm or for_hmm)])
+        return Voice(speaker, arrays | {"syllables": sessions}, notes)
 
-    def stack(self, voices: Sequence[Voice]) -> tuple[Gmm, Any]:
-        return stored_gmms(voices), self.syllables.stack([voice.arrays["syllables"] for voice in voices])
+    def stack(self, voices: Sequence[Voice]) -> _Speakers:
+        noisy = None if self.noisy_ubm is None else stored_gmms(voices, _NOISY)
+        return _Speakers(stored_gmms(voices), noisy, self.syllables.stack([v.arrays["syllables"] for v in voices]))
 
-    def _means(self, analysis: _Analysis, speakers: Any) -> np.ndarray:
+    def _means(self, analysis: _Analysis, speakers: tuple[Table, Table] | None) -> np.ndarray:
         """(tests, models): HMM log-likelihoods per frame, over all the utterances of a decision."""
         logliks = self.syllables.logliks(analysis.lattices, speakers)
         sums = np.zeros((len(analysis.areas), logliks.shape[1]))
@@ -107,20 +160,20 @@ class Areas(System[Speech, _Analysis, tuple[Gmm, Any]]):
         return sums / np.maximum(analysis.frames.counts, 1)[:, None]
 
     def analyse(self, tests: Sequence[Test]) -> tuple[np.ndarray, _Analysis | None]:
-        spoken = [(number, own) for number, test in enumerate(tests) for own in test if own.voiced.any()]
+        spoken = [(number, speech) for number, test in enumerate(tests) for speech in test if speech.voiced.any()]
         if not spoken:
             return np.zeros(len(tests), int), None
         owners = np.array([number for number, _ in spoken])
-        for_gmm, for_hmm = self._streams([self.offsets.compensate(self.method, own) for _, own in spoken])
+        for_gmm, for_hmm = self._streams([self.offsets.compensate(self.method, speech) for _, speech in spoken])
         frames = Frames(np.concatenate(for_gmm), np.bincount(owners, list(map(len, for_gmm)), len(tests)).astype(int))
         areas = [test[0].area for test in tests]
         analysis = _Analysis(frames, self.syllables.analyse(for_hmm), owners, np.empty(0), areas)
-        backgrounds = np.array([frames.mean_logliks(self.ubm), self._means(analysis, None)])
+        backgrounds = np.array([_gmm_logliks(frames, self.ubm, self.noisy_ubm), self._means(analysis, None)])
         return frames.counts, replace(analysis, backgrounds=backgrounds)
 
-    def compare(self, analysis: _Analysis, speakers: tuple[Gmm, Any]) -> list[np.ndarray]:
-        gmm = analysis.frames.mean_logliks(speakers[0])
-        hmm = self._means(analysis, speakers[1])
+    def compare(self, analysis: _Analysis, speakers: _Speakers) -> list[np.ndarray]:
+        gmm = _gmm_logliks(analysis.frames, speakers.gmms, speakers.noisy_gmms)
+        hmm = self._means(analysis, speakers.syllables)
         gmm, hmm = np.array([gmm, hmm]) - analysis.backgrounds
         alphas = [np.full((len(gmm), 1), alpha) for alpha in self.alphas.values()]
         alphas[-1][:, 0] = [self.area_alphas.get(area, alphas[-1][0, 0]) for area in analysis.areas]

@@ -52,12 +52,13 @@ class Hybrid(System[Speech, tuple[Frames, list[np.ndarray]], Gmm]):
         """The speech frames, and the background HMM's log-likelihood of each."""
         segmented, background = [], [np.empty(0)]
         for test in tests:
-            own = []
+            utterances = []
             for speech in test:
                 voiced, scores = self.segmenter(speech.feats, speech.sounding)
-                own.append(replace(speech, voiced=speech.voiced & (scores != 0) if self.by_energy else voiced))
-                background.append(scores[own[-1].voiced])
-            segmented.append(own)
+                voiced = speech.voiced & (scores != 0) if self.by_energy else voiced
+                utterances.append(replace(speech, voiced=voiced))
+                background.append(scores[voiced])
+            segmented.append(utterances)
         return Frames.of(segmented), np.concatenate(background)
 
     def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:

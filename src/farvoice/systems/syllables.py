@@ -22,16 +22,17 @@ from farvoice.options import Options, option
 
 _BATCH_FRAMES = 800
 _UTTERANCE_PRIOR, _SESSION_PRIOR = 10, 50  # frames that hold an offset at zero
+# Models of noisy speech are broad, and so also fit reverberant speech, though they tell its speakers apart less well.
+# They are therefore used only where they fit better by this much, in log-likelihood per frame.
+NOISY_HANDICAP = 1.0
 
 
 @dataclass(frozen=True)
 class SyllableSpeakerOptions(Options):
     """Speakers' syllable HMMs."""
 
-    hmm_relevance: float = option(64.0, "MAP relevance factor of each Gaussian's own shift", 0.001)
-    shared_relevance: float = option(
-        10.0, "the same for the shift that similar Gaussians share, unseen ones too", 0.001
-    )
+    hmm_relevance: float = option(32.0, "MAP relevance factor of each Gaussian's own shift", 0.001)
+    shared_relevance: float = option(3.0, "the same for the shift that similar Gaussians share, unseen ones too", 0.001)
     sessions: int = option(5, "channel offsets learnt from each speaker's enrolment; a test takes the best", 1, 20)
     lattice_beam: float = option(20.0, "states with a posterior below exp(-this) are not scored for speakers", 1, 32)
 
@@ -62,6 +63,7 @@ class SyllableModels:
     hmm: HmmSet
     statics: int  # the first columns, which a channel shifts
     options: SyllableSpeakerOptions
+    noisy_background: np.ndarray | None = None  # `noisy_session` of many other speakers
 
     @cached_property
     def _network(self) -> Network:
@@ -81,8 +83,8 @@ class SyllableModels:
         for batch in np.split(np.arange(len(ends)), np.flatnonzero(np.diff(ends // _BATCH_FRAMES)) + 1):
             found = gmm.evaluate(np.concatenate([utterances[at] for at in batch]))
             edges = np.cumsum([len(utterances[at]) for at in batch[:-1]], dtype=int)
-            for own, states in zip(np.split(found.logliks, edges, 1), np.split(found.mixed, edges, 1), strict=True):
-                yield own, forward_backward(self._network.graph, states.T)[1]
+            for logliks, states in zip(np.split(found.logliks, edges, 1), np.split(found.mixed, edges, 1), strict=True):
+                yield logliks, forward_backward(self._network.graph, states.T)[1]
 
     def _first_order(self, x: np.ndarray, occupancy: np.ndarray) -> np.ndarray:
         """(Gaussians, 1 + dim)"""
@@ -114,15 +116,15 @@ class SyllableModels:
             slopes.append(sides @ (rows @ residuals[..., None])[..., 0])
             curvatures.append(np.tensordot(sides * sums[:, 0], rows[..., :n], 1))
         slope, curvature, prior = np.array(slopes)[..., None], np.array(curvatures), self._pooled_precision[:n, :n]
-        own = np.linalg.solve(curvature + _UTTERANCE_PRIOR * prior, slope)[..., 0] @ np.linalg.cholesky(prior)
-        labels = _clusters(own.reshape(len(own), -1), self.options.sessions)
+        offsets = np.linalg.solve(curvature + _UTTERANCE_PRIOR * prior, slope)[..., 0] @ np.linalg.cholesky(prior)
+        labels = _clusters(offsets.reshape(len(offsets), -1), self.options.sessions)
         groups = (labels == k for k in range(self.options.sessions))
         return np.array(
             [np.linalg.solve(curvature[g].sum(0) + _SESSION_PRIOR * prior, slope[g].sum(0))[..., 0] for g in groups]
         )
 
-    def adapt(self, utterances: Sequence[np.ndarray]) -> np.ndarray:
-        """(1 + sessions, Gaussians, 1 + dim): a speaker's difference from the common model, then that of each session.
+    def _statistics(self, utterances: Sequence[np.ndarray]) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+        """First-order statistics in all; and of each utterance, the Gaussians that it meets and their statistics.
 
         The free loop aligns, as in scoring, so enrolment needs no text.
         """
@@ -132,14 +134,33 @@ class SyllableModels:
             total += (sums := self._first_order(x, occupancy))
             seen = np.flatnonzero(sums[:, 0] > 1e-4)
             sparse.append((seen, sums[seen]))
+        return total, sparse
+
+    def _difference(self, means: np.ndarray) -> np.ndarray:
+        return adapted.difference(self.hmm.gmm, replace(self.hmm.gmm, means=means))
+
+    def adapt(self, utterances: Sequence[np.ndarray]) -> np.ndarray:
+        """(1 + sessions, Gaussians, 1 + dim): a speaker's difference from the common model, then each session's."""
+        total, sparse = self._statistics(utterances)
         means = self._adapt_means(total)
-        offsets = np.pad(self._session_offsets(sparse, means), ((1, 0), (0, 0), (0, gmm.dim - self.statics)))
-        return np.array(
-            [adapted.difference(gmm, replace(gmm, means=means + own[self._is_silence * 1])) for own in offsets]
-        )
+        offsets = np.pad(self._session_offsets(sparse, means), ((1, 0), (0, 0), (0, means.shape[1] - self.statics)))
+        return np.array([self._difference(means + offset[self._is_silence * 1]) for offset in offsets])
+
+    def noisy_session(self, utterances: Sequence[np.ndarray]) -> np.ndarray:
+        """(Gaussians, 1 + dim): one more session for `adapt`'s result, from speech in rooms and noise."""
+        difference = self._difference(self._adapt_means(self._statistics(utterances)[0]))
+        difference[:, 0] -= NOISY_HANDICAP
+        return difference
 
     def stack(self, speakers: Sequence[np.ndarray]) -> tuple[Table, Table]:
-        return adapted.stack([own[0] for own in speakers]), adapted.stack([each for own in speakers for each in own])
+        sessions = [session for speaker in speakers for session in speaker]
+        return adapted.stack([speaker[0] for speaker in speakers]), adapted.stack(sessions)
+
+    @cached_property
+    def _background_sessions(self) -> Table | None:
+        if self.noisy_background is None:
+            return None
+        return adapted.stack([np.zeros_like(self.noisy_background), self.noisy_background])
 
     def analyse(self, utterances: Sequence[np.ndarray]) -> Lattices:
         gmm, lattices, plausible, likeliest, first = self.hmm.gmm, [], [], [], 0
@@ -165,7 +186,7 @@ class SyllableModels:
     def _viterbi(self, lattices: Lattices, values: np.ndarray) -> np.ndarray:
         edges = np.cumsum([cells.max(initial=-1) + 1 for cells in lattices.cells])[:-1]
         parts = zip(lattices.cells, np.split(np.ascontiguousarray(values), edges), strict=True)
-        return np.nan_to_num([best_scores(self._network.graph, cells, own) for cells, own in parts], neginf=0.0)
+        return np.nan_to_num([best_scores(self._network.graph, cells, part) for cells, part in parts], neginf=0.0)
 
     def logliks(self, lattices: Lattices, speakers: tuple[Table, Table] | None) -> np.ndarray:
         """(utterances, speakers): best-path log-likelihoods; for None, the common model's. 0 where no path fits.
@@ -173,7 +194,13 @@ class SyllableModels:
         What a speaker's best session adds is measured in the likeliest states alone.
         """
         if speakers is None:
-            return self._viterbi(lattices, lattices.plausible.ubm_logliks()[:, None])
-        paths = self._viterbi(lattices, lattices.plausible.adapted_logliks(speakers[0]))
-        sessions = lattices.likeliest.adapted_means(speakers[1], lattices.lengths).reshape(*paths.shape, -1)
-        return paths + (paths != 0) * lattices.lengths[:, None] * (sessions[..., 1:].max(2) - sessions[..., 0])
+            values, table = lattices.plausible.ubm_logliks()[:, None], self._background_sessions
+        else:
+            values, table = lattices.plausible.adapted_logliks(speakers[0]), speakers[1]
+        paths = self._viterbi(lattices, values)
+        if table is None:
+            return paths
+        sessions = lattices.likeliest.adapted_means(table, lattices.lengths).reshape(*paths.shape, -1)
+        # The common model is a session of its own. A speaker's model is used only with one of their offsets.
+        best = sessions[..., 0 if speakers is None else 1 :].max(2)
+        return paths + (paths != 0) * lattices.lengths[:, None] * (best - sessions[..., 0])

@@ -19,6 +19,7 @@ from farvoice.tables import read_table, refuse_repeats
 from farvoice.workdir.conditions import read_response
 
 LAYOUT_FILE = "layout.npz"
+LOCATED_FRONT_END = "array.npz"  # beside the area means: the single-channel front end, with the calibrated array
 OFFGRID = "offgrid"
 
 
@@ -70,7 +71,7 @@ def read_positions(path: Path, mics: np.ndarray | None) -> tuple[list[Position],
                 replace(position, area=check_area_name(row.cells["area"]), place=np.array(place) if place else None)
             )
     for position in roles[OFFGRID]:
-        if position.area not in {own.area for own in roles["calibration"]}:
+        if position.area not in {calibrated.area for calibrated in roles["calibration"]}:
             raise FarvoiceError(f"{path}: area {position.area} has no calibration position, so no calibration speech")
     return roles["calibration"], roles[OFFGRID]
 

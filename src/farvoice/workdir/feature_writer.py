@@ -23,7 +23,7 @@ from farvoice.workdir.conditions import write_index
 from farvoice.workdir.feature_dirs import channel_tables
 
 Entries = dict[str, dict[str, str]]  # for each utterance, its new table values
-_CARRIED = ("text", "utt2area", "utt2room", "spk2gender")
+CARRIED = ("text", "utt2area", "utt2room", "spk2gender")
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def finish(
     """Write the lists and commit. They leave out wav.scp, which would not be the audio that the features are of."""
     entries = {key: tables for own in jobs for key, tables in own.items()}
     room = {"utt2room": "_".join(condition.room.split())} if condition.positions else {}
-    carried = ((u, {name: u.tables[name] for name in _CARRIED if name in u.tables}) for u in utterances)
+    carried = ((u, {name: u.tables[name] for name in CARRIED if name in u.tables}) for u in utterances)
     write_data_dir(
         output.file(), (Utterance(u.id, u.speaker, u.id, tables=t | room | entries[u.id]) for u, t in carried)
     )
