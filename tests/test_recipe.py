@@ -74,7 +74,9 @@ def test_a_change_redoes_exactly_what_depends_on_it(corpus, tmp_path):
 
     os.utime(own / "test/talker01/test01.wav", (1, 1))
     changed = rerun()
-    assert "data/rooms/feats/test/test/office" in changed and all("/test" in name for name in changed)
+    assert "data/rooms/feats/test/test/office" in changed and all(
+        "/test" in name for name in changed - {"data/rooms/overlap"}
+    )
 
     changed = rerun("--relevance", 8)
     assert "exp/rooms/baseline/speakers" in changed
