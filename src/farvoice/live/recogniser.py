@@ -79,7 +79,7 @@ def _judge(scored: _Scored, decide: Callable[[Claims], Decisions], takes: Takes 
     best = int(decisions.scores[0].argmax())
     unmeasured = model.system.uses_decoys and CHANNEL not in roster.voices[best].arrays
     if takes and unmeasured and decisions.accepted[0, best] and decisions.thresholds[0, best] > NO_SPEECH:
-        decoy = roster.score(decoy_of_test(model, takes.sample()))
+        decoy = roster.score(decoy_of_test(model, takes.excerpts()))
         decisions = decide(roster.rule.with_test_decoys(scored.claims, decoy.scores))
     reason = decisions.reason(0, best)
     return decisions, NARROW_BAND if scored.narrowband and reason in (BELOW_THRESHOLD, SHARED_CHANNEL) else reason
@@ -87,12 +87,8 @@ def _judge(scored: _Scored, decide: Callable[[Claims], Decisions], takes: Takes 
 
 def _measured(store: ModelDir, voice: Voice, takes: Takes) -> Voice:
     """The voice with its channel. It is refused if it would be useless for a cause that its owner can remove."""
-    voice = with_channel(store.model, voice, sample := takes.sample())
-    if (
-        HIDDEN_VOICE in voice.notes
-        and store.calibration
-        and is_narrowband(np.concatenate(sample), takes.front_end.rate)
-    ):
+    voice = with_channel(store.model, voice, excerpts := takes.excerpts())
+    if HIDDEN_VOICE in voice.notes and store.calibration and is_narrowband(excerpts.joined, takes.front_end.rate):
         raise AudioError(f"{takes.each[0].label}: {NARROW_BAND} for this model; enrol from a full-band recording")
     return voice
 

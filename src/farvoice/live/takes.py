@@ -11,7 +11,7 @@ import numpy as np
 from farvoice.audio.channels import check_channel, choose_channel
 from farvoice.audio.samples import Audio, Clip, Samples, open_audio
 from farvoice.errors import AudioError, FarvoiceError, naming
-from farvoice.systems.decoys import sample_for_decoys
+from farvoice.systems.decoys import Excerpts
 from farvoice.systems.frontend import FrontEnd
 
 BLOCK_SECONDS = 120.0
@@ -75,9 +75,8 @@ class Takes:
         """Each block as mono samples at the front end's rate."""
         return (self.front_end.mono(*block) for block in self.blocks())
 
-    def sample(self) -> list[np.ndarray]:
-        """What decoys are made from."""
-        return sample_for_decoys(self.signals(), self.front_end.rate, self.seconds)
+    def excerpts(self) -> Excerpts:
+        return Excerpts.of(self.signals(), self.front_end.rate, self.seconds)
 
     def batches(self) -> Iterator[list[Samples]]:
         """Short takes together, as far as they fit in one block."""

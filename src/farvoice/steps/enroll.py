@@ -17,7 +17,7 @@ from farvoice.kaldi.datadir import Utterance, by_speaker, read_data_dir
 from farvoice.kaldi.utterances import read_utterances
 from farvoice.store.directory import MODEL, Header, ModelDir
 from farvoice.systems.base import Voice
-from farvoice.systems.decoys import sample_for_decoys, with_channel
+from farvoice.systems.decoys import Excerpts, with_channel
 from farvoice.systems.model import Model
 from farvoice.workdir.feature_dirs import FeatureDir, costs, inputs_of
 from farvoice.workdir.model_dirs import SPEAKER_LIST, check_inputs, input_reader, input_utterances
@@ -28,7 +28,7 @@ _NOT_ENROLLED = "not enrolled: no speech"
 def _measured(model: Model, voice: Voice, audio: list[Utterance]) -> Voice:
     front_end = model.heard_by()
     signals = (front_end.mono(samples, rate) for _, samples, rate in read_utterances(audio))
-    return with_channel(model, voice, sample_for_decoys(signals, front_end.rate, sum(costs(audio))))
+    return with_channel(model, voice, Excerpts.of(signals, front_end.rate, sum(costs(audio))))
 
 
 def enroll_job(speakers: list[tuple[str, list[list[Utterance]], list[Utterance]]], out: Path) -> list[Note]:

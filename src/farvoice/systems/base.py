@@ -18,6 +18,7 @@ Input = TypeVar("Input", Speech, Embedding)
 Analysis = TypeVar("Analysis")
 Speakers = TypeVar("Speakers")
 CHANNEL = "channel"  # among a voice's arrays: what decoys showed of its enrolment. Format 1 has none.
+_NOISY_DECIBELS = 15, 21  # pauses are full of noise at the first depth, and free of it at the second
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,10 @@ class Voice:
 class Decoys(Generic[Input]):
     """Tests made from a speaker's enrolment, which keep its channel and lack its voice."""
 
-    other_voices: Sequence[Sequence[Input]]  # one for each speed
+    other_voices: Sequence[Sequence[Input]]  # one for each speed, the furthest from the voice first
     pauses: Callable[[], Sequence[Input]]  # computed when it is asked for
+    share: float  # of the enrolment that they were made from
+    pause_depth: float  # dB by which the pauses lie below the whole
 
 
 @dataclass(frozen=True)
@@ -127,8 +130,16 @@ class System(ABC, Generic[Input, Analysis, Speakers]):
         return np.array(self.compare(analysis, self.stack([voice])))[:, frames > 0, 0].mean(1)
 
     def measure_channel(self, voice: Voice, decoys: Decoys[Input]) -> np.ndarray:
-        """What the voice keeps as its CHANNEL. By default it is the decoys' score under each of `names`."""
-        return self.score_decoys(voice, decoys.other_voices)
+        """What the voice keeps as its CHANNEL. By default it is the decoys' score under each of `names`.
+
+        Another speed also distorts the noise, and so in noise only the decoys nearest to the voice count.
+        """
+        half = len(decoys.other_voices) // 2
+        far, near = (
+            self.score_decoys(voice, part) for part in (decoys.other_voices[:half], decoys.other_voices[half:])
+        )
+        far, near = np.where(far > NO_SPEECH, far, near), np.where(near > NO_SPEECH, near, far)
+        return near + np.interp(decoys.pause_depth, _NOISY_DECIBELS, (0, 0.5)) * (far - near)
 
     def channel_of(self, voice: Voice) -> np.ndarray:
         """Its CHANNEL, or what stands in for it in a voice of format 1."""

@@ -130,24 +130,24 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
         return 0.0 if mean is None else float(self.back_end.compensate(mean[None])[0] @ voice.arrays["vector"])
 
     def measure_channel(self, voice: Voice, decoys: Decoys[Embedding]) -> np.ndarray:
-        """(1,): the cosine that the best impostors on the voice's channel reach."""
-        other_voices = self.likeness(voice, (each for decoy in decoys.other_voices for each in decoy))
-        pauses = self.likeness(voice, decoys.pauses())
-        return np.array([self._shared_channel.limit(voice.arrays["vector"], other_voices, pauses)])
+        other_voices = [each for decoy in decoys.other_voices for each in decoy]
+        seconds = sum(each.frames for each in other_voices) * self._extractor().frame_seconds
+        likenesses = self.likeness(voice, other_voices), self.likeness(voice, decoys.pauses())
+        return self._shared_channel.measure(voice.arrays["vector"], *likenesses, seconds / decoys.share, seconds)
 
     def channel_of(self, voice: Voice) -> np.ndarray:
         if CHANNEL in voice.arrays or not self.uses_decoys:
             return super().channel_of(voice)
-        return np.array([self._shared_channel.limit(voice.arrays["vector"])])
+        return self._shared_channel.measure(voice.arrays["vector"])
 
     def hides_voice(self, voice: Voice) -> bool:
-        return self._shared_channel.hides_voice(self.channel_of(voice)[0])
+        return self._shared_channel.hides_voice(self.channel_of(voice))
 
     def impostor_levels(self, analysis: _Analysis, speakers: Projected, channels: np.ndarray) -> np.ndarray:
         if not self.uses_decoys:
             return super().impostor_levels(analysis, speakers, channels)
         seconds = analysis.frames * self._extractor().frame_seconds
-        cosines = self._shared_channel.limits(channels[:, 0], seconds, analysis.narrowband)
+        cosines = self._shared_channel.limits(analysis.tests.vectors, seconds, analysis.narrowband, channels)
         levels = np.zeros((len(analysis.spoken), len(channels)))
         levels[analysis.spoken] = normalise(cosines, analysis.tests.norms, speakers.norms)
         return levels
