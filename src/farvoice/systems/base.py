@@ -18,7 +18,6 @@ Input = TypeVar("Input", Speech, Embedding)
 Analysis = TypeVar("Analysis")
 Speakers = TypeVar("Speakers")
 CHANNEL = "channel"  # among a voice's arrays: what decoys showed of its enrolment. Format 1 has none.
-_NOISY_DECIBELS = 15, 21  # pauses are full of noise at the first depth, and free of it at the second
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Decoys(Generic[Input]):
     other_voices: Sequence[Sequence[Input]]  # one for each speed, the furthest from the voice first
     pauses: Callable[[], Sequence[Input]]  # computed when it is asked for
     share: float  # of the enrolment that they were made from
-    pause_depth: float  # dB by which the pauses lie below the whole
+    noisiness: float  # from 0, where the pauses are far quieter than the speech, to 1
 
 
 @dataclass(frozen=True)
@@ -139,7 +138,7 @@ class System(ABC, Generic[Input, Analysis, Speakers]):
             self.score_decoys(voice, part) for part in (decoys.other_voices[:half], decoys.other_voices[half:])
         )
         far, near = np.where(far > NO_SPEECH, far, near), np.where(near > NO_SPEECH, near, far)
-        return near + np.interp(decoys.pause_depth, _NOISY_DECIBELS, (0, 0.5)) * (far - near)
+        return near + (1 - decoys.noisiness) * (far - near) / 2
 
     def channel_of(self, voice: Voice) -> np.ndarray:
         """Its CHANNEL, or what stands in for it in a voice of format 1."""

@@ -13,6 +13,7 @@ from farvoice.systems.model import Heard, Model
 from farvoice.systems.voices import spread_pieces
 
 _PIECE_SECONDS, _PIECES_PER_SPEED = 1.5, 4
+_PAUSE_DECIBELS = 14, 19  # below the whole: pauses are full of noise at the first depth, and free of it at the second
 HIDDEN_VOICE = "its microphone, codec or noise hides the voice, so the speaker will seldom be accepted"
 
 
@@ -50,8 +51,9 @@ def with_channel(model: Model, voice: Voice, enrolment: Excerpts) -> Voice:
     pairs = zip(enrolment.parts, SPEEDS, strict=False)
     other_voices = [_hear(model, [other_voice(part, rate, speed)]) for part, speed in pairs]
     quiet = pauses(speech := enrolment.joined, rate)
-    depth = float(10 * np.log10((power(speech) + 1e-20) / (power(quiet) + 1e-20)))
-    decoys = Decoys(other_voices, lambda: _hear(model, [quiet]), enrolment.share, depth)  # type: ignore[type-var]
+    depth = 10 * np.log10((power(speech) + 1e-20) / (power(quiet) + 1e-20))
+    noisiness = float(np.interp(depth, _PAUSE_DECIBELS, (1, 0)))
+    decoys = Decoys(other_voices, lambda: _hear(model, [quiet]), enrolment.share, noisiness)  # type: ignore[type-var]
     voice = replace(voice, arrays=voice.arrays | {CHANNEL: system.measure_channel(voice, decoys)})
     return replace(voice, notes=[*voice.notes, HIDDEN_VOICE]) if system.hides_voice(voice) else voice
 

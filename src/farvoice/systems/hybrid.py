@@ -34,6 +34,7 @@ class SpeakerGmmOptions(Options):
 
 @dataclass(frozen=True)
 class Hybrid(System[Speech, tuple[Frames, list[np.ndarray]], Gmm]):
+    CAUTION = replace(System.CAUTION, slope=1.5)
     TAG = "hybrid"
 
     name: str

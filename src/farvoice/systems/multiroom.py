@@ -16,6 +16,7 @@ from farvoice.systems.base import Decoys, Frames, System, Test, Voice
 from farvoice.systems.frontend import Speech
 
 _PAUSES_WEIGHT = 0.25
+_NOISE_GAIN, _GAIN_PER_NAT = 0.35, 0.035  # impostors outscore decoys in noise, and on a channel far from the UBM's
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class _Search:
 class MultiRoom(System[Speech, tuple[np.ndarray, list[_Search]], tuple[int, list[Table]]]):
     """Configuration 1 without `room_ubms`, and configuration 2 with them. With one clean "room" it is the baseline."""
 
-    CAUTION = Caution(slope=1.4, test_slope=1.5, test_margin=0.6)
+    CAUTION = Caution(slope=1.1, test_slope=1.25, test_margin=0.75)
     TAG = "gmm-ubm"
 
     name: str
@@ -76,7 +77,8 @@ class MultiRoom(System[Speech, tuple[np.ndarray, list[_Search]], tuple[int, list
     def measure_channel(self, voice: Voice, decoys: Decoys[Speech]) -> np.ndarray:
         """Adapted models also learn music behind the speech, which the decoys at other speeds put out of tune."""
         scores = super().measure_channel(voice, decoys)
-        return scores + _PAUSES_WEIGHT * np.maximum(0, self.score_decoys(voice, [decoys.pauses()]) - scores)
+        scores += _PAUSES_WEIGHT * np.maximum(0, self.score_decoys(voice, [decoys.pauses()]) - scores)
+        return scores + np.maximum(scores, 0) * (_NOISE_GAIN * decoys.noisiness + _GAIN_PER_NAT * scores)
 
     def stack(self, voices: Sequence[Voice]) -> tuple[int, list[Table]]:
         """The number of speakers, and one table for each UBM."""
