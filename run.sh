@@ -128,6 +128,9 @@ if stage 6 "scores" "$scores_cmd"; then
     fi
     if ((${#fuse[@]})); then step fuse_scores -- "$scores" "$name" "$experiment" "${fuse[@]}"; fi
   done
+
+  # --meetings: who spoke when, in exp/diarization/SYSTEM/rttm.
+  if [ -n "$meetings" ]; then step diarize "$work/exp/models/$experiment" "$meetings" "$work/exp/diarization/$experiment"; fi
 fi
 
 if $makes_report && stage 7 "report" "$report_cmd"; then

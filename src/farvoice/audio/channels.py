@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farvoice.errors import AudioError
+from farvoice.errors import AudioError, FarvoiceError
 
 _FRAME_SECONDS = 0.05
 _PEAK_FRAMES = 5  # a channel's peak is the level that this many frames reach, so that a click does not count
@@ -48,6 +48,8 @@ def _differ(first: np.ndarray, second: np.ndarray) -> bool:
 
 
 def check_channel(stated: int, channels: int) -> None:
+    if not isinstance(stated, int | np.integer):
+        raise FarvoiceError(f"the channel must be a whole number, not {stated!r}")
     if not 0 <= stated < channels:
         known = "its only channel is 0" if channels == 1 else f"its channels are 0 to {channels - 1}"
         raise AudioError(f"has no channel {stated}; {known}")

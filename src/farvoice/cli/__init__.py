@@ -24,6 +24,7 @@ COMMANDS = {
     "embed": ("cli.networks", "print the embeddings of these files"),
     "calibrate": ("cli.recogniser", "learn a new room or area"),
     "listen": ("cli.listen", "name the talkers in audio from standard input, as they speak"),
+    "diarize": ("cli.diarize", "who spoke when in a recording?"),
     "step": ("recipe.single", "run one step of the recipe, as the scripts in steps/, utils/ and local/ do"),
 }
 ERROR_STATUS = 2  # 1 is the answer "no" from verify

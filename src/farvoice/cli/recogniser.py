@@ -5,7 +5,9 @@ from dataclasses import asdict
 from farvoice.cli import ERROR_STATUS, show_error
 from farvoice.cli.output import add_area, add_channel, add_open_set, model_parser, say, show_remarks
 from farvoice.errors import AudioError
+from farvoice.kaldi.rttm import turns_of_file
 from farvoice.live.answers import Identification
+from farvoice.live.diarize import speech_of
 from farvoice.live.recogniser import Recogniser
 from farvoice.names import UNKNOWN
 from farvoice.scoring.calibration import FALSE_ACCEPT
@@ -15,8 +17,15 @@ def enroll_command(arguments: list[str]) -> None:
     about = "Add a speaker from their recordings. 20 s of speech or more is best."
     parser = model_parser("enroll", about, "speaker", "files")
     parser.add_argument("--replace", action="store_true", help="if the speaker is enrolled, replace their model")
+    parser.add_argument("--rttm", metavar="RTTM", help="FILE is a meeting, and this says who spoke when in it")
+    parser.add_argument("--label", metavar="LABEL", help="the speaker's label in the RTTM, such as unknown-1")
     given = parser.parse_intermixed_args(arguments)
-    done = Recogniser(given.model).enroll(given.speaker, *given.files, replace=given.replace, channel=given.channel)
+    if bool(given.rttm) != bool(given.label) or (given.rttm and len(given.files) > 1):
+        parser.error("to enrol from a meeting, give one FILE with both --rttm and --label")
+    recogniser, audio = Recogniser(given.model), given.files
+    if given.rttm:
+        audio = [speech_of(audio[0], turns_of_file(given.rttm, audio[0]), given.label)]
+    done = recogniser.enroll(given.speaker, *audio, replace=given.replace, channel=given.channel)
     fields = {"enrolled": done.speaker, "seconds": done.seconds, "remarks": done.remarks}
     say(given.json, fields, f"enrolled {done.speaker}")
 

@@ -1,25 +1,25 @@
 """Naming the talker of each stretch of speech in a stream."""
 
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
+from farvoice.audio.channels import check_channel
 from farvoice.audio.samples import as_float
-from farvoice.errors import AudioError, FarvoiceError
+from farvoice.diarization.pieces import PieceAnalyser
+from farvoice.diarization.timeline import PAUSE_IN_TURN
+from farvoice.errors import AudioError, FarvoiceError, naming
 from farvoice.live.answers import Identification
+from farvoice.live.diarize import identify_pieces
 from farvoice.live.recogniser import Recogniser
 from farvoice.live.stream_channel import ChannelFollower
+from farvoice.live.turns import Hearing, TurnsByScore, TurnsByVoice
 from farvoice.scoring.calibration import FALSE_ALARM
-from farvoice.scoring.decision import NOT_SPEECH
+from farvoice.store.roster import NOBODY_ENROLLED
 from farvoice.vad.endpoints import Endpointer, Stretch
-
-_TURN_GAP = 1.5  # seconds of pause after which earlier speech is no longer evidence
-_TURN_SECONDS = 10.0  # of audio behind a decision
-_BREATH, _FRAGMENT = 0.6, 1.0  # after a shorter pause, a shorter stretch is too little to show a change of talker
-# The percentage of other people who would pass for the turn's talker: strict after a long pause, or with enough speech.
-_LENIENT, _STRICT = 20.0, 1.0
-_LONG_PAUSE, _ENOUGH = 0.8, 2.0
 
 
 @dataclass(frozen=True)
@@ -29,55 +29,11 @@ class Event:
     decided: float  # how much of the stream had been read
     final: bool  # else a running guess
     speaker: str | None  # None is "unknown"
-    best: str  # the best-scoring speaker, even if below the threshold
-    score: float
+    best: str | None  # the best-scoring speaker, even if below the threshold; None while nobody is enrolled
+    score: float | None
     area: str | None
-    seconds: float  # of speech behind the decision, earlier stretches of the turn included
+    seconds: float  # of speech behind the decision, the talker's earlier speech included
     remarks: list[str] = field(default_factory=list)  # sentences that the user should see
-
-
-class _Turn:
-    """A talker's last few stretches. People pause every second or two, and one phrase is little to go on."""
-
-    def __init__(self, recogniser: Recogniser, identify: Callable[[float], Identification]) -> None:
-        """`identify` decides on the audio from a given time until now."""
-        self._recogniser, self._identify = recogniser, identify
-        self._start = self._end = -np.inf
-        self._last: Identification | None = None
-
-    def _agree(self, last: Identification, alone: Identification, gap: float) -> bool:
-        """Whichever has more speech knows better who it is; the other must not speak against that."""
-        sure, unsure = (last, alone) if last.seconds >= alone.seconds else (alone, last)
-        scores = dict(unsure.ranking)
-        score = scores.get(sure.ranking[0][0], -np.inf)
-        share = _LENIENT if gap < _LONG_PAUSE and unsure.seconds < _ENOUGH else _STRICT
-        threshold = self._recogniser.threshold(share, unsure.seconds)
-        ahead = sum(other > score for other in scores.values())
-        return ahead <= share / 100 * len(scores) and (threshold is None or score > threshold)
-
-    def _goes_on(self, stretch: Stretch, alone: Identification) -> bool:
-        last, gap = self._last, stretch.start - self._end
-        if last is None or gap > _TURN_GAP:
-            return False
-        if gap < _BREATH and min(stretch.end - stretch.start, self._end - self._start) < _FRAGMENT:
-            return True
-        if NOT_SPEECH in (last.reason, alone.reason) or alone.area != last.area:
-            return False
-        return self._agree(last, alone, gap)
-
-    def _is_open(self, stretch: Stretch) -> bool:
-        return self._last is not None and self._last.reason != NOT_SPEECH and stretch.start - self._end < _TURN_GAP
-
-    def add(self, stretch: Stretch) -> Identification:
-        found, start = self._identify(stretch.start), stretch.start
-        if self._goes_on(stretch, found):
-            start = max(self._start, min(stretch.start, stretch.now - _TURN_SECONDS))
-            found = self._identify(start)
-        elif found.reason == NOT_SPEECH and self._is_open(stretch):
-            return found  # a cough or a knock does not end the turn
-        if stretch.final:
-            self._start, self._end, self._last = start, stretch.end, found
-        return found
 
 
 class Listener:
@@ -97,31 +53,50 @@ class Listener:
         self._recogniser, self._rate, self._false_alarm, self._area = recogniser, rate, false_alarm, area
         self._stated_channel, self._channels, self._finished = channel, 0, False
         self._follower: ChannelFollower | None = None
-        self._turn = _Turn(recogniser, self._identify)
+        self._last_final: Event | None = None
+        recogniser.check_false_alarm(false_alarm)
 
     def _start(self, channels: int) -> None:
-        """Reads the speakers, loads the compiled code and checks the channels now, not when someone has spoken."""
-        rate, recogniser, stated = self._rate, self._recogniser, self._stated_channel
-        noise = np.random.default_rng(0).standard_normal((rate, channels)) * np.linspace(0, 1, rate)[:, None]
-        recogniser.identify((noise, rate), false_alarm=self._false_alarm, area=self._area, channel=stated)
-        detected = recogniser.front_end.channel_of(channels) if stated is None else 0
-        if stated is None and channels not in (1, recogniser.front_end.mics):
+        """Checks the channels, reads the speakers and loads the compiled code now, not when someone has spoken."""
+        rate, front_end, stated = self._rate, self._recogniser.front_end, self._stated_channel
+        if stated is not None:
+            with naming("the stream"):
+                check_channel(stated, channels)
+        detected = front_end.channel_of(channels) if stated is None else 0
+        if stated is None and channels not in (1, front_end.mics):
             self._follower, detected = ChannelFollower(rate, channels, detected), 0
-        self._endpointer, self._channels = Endpointer(recogniser.front_end.detector, rate, detected), channels
+        self._endpointer = Endpointer(front_end.detector, rate, detected)
+        hearing = self._begin_hearing()
+        heard = 1 if self._follower or stated is not None else channels
+        noise = np.random.default_rng(0).standard_normal((rate, heard), np.float32)
+        hearing.identify([hearing.analyser.piece(noise * np.linspace(0, 1, rate, dtype=np.float32)[:, None], rate, 0)])
+        self._channels = channels
 
-    def _identify(self, start: float) -> Identification:
-        audio = self._endpointer.audio_since(start), self._rate
-        return self._recogniser.identify(audio, false_alarm=self._false_alarm, area=self._area)
+    def _begin_hearing(self) -> Hearing:
+        self._analyser = analyser = PieceAnalyser(self._recogniser.model, self._area)
+        identify = partial(identify_pieces, self._recogniser, analyser, self._false_alarm)
+        hearing = Hearing(self._recogniser, analyser, self._endpointer, identify)
+        self._turns = TurnsByVoice(hearing) if analyser.network else TurnsByScore(hearing)
+        return hearing
+
+    def _event(self, stretch: Stretch, found: Identification) -> Event:
+        start, end, now = (round(time, 3) for time in (stretch.start, stretch.end, stretch.now))
+        best, score = found.ranking[0] if found.ranking else (None, None)
+        last = self._last_final
+        if last:  # a pause in a turn belongs to it
+            same_turn = (last.speaker, last.best, last.area) == (found.speaker, best, found.area)
+            start = last.end if start - last.end < (PAUSE_IN_TURN if same_turn else 0) else start
+        remarks = [*found.remarks, *filter(None, [self._follower.remark if self._follower else ""])]
+        remarks += [NOBODY_ENROLLED] * (found.reason == NOBODY_ENROLLED)
+        event = Event(start, end, now, stretch.final, found.speaker, best, score, found.area, found.seconds, remarks)
+        self._last_final = event if event.final else last
+        return event
 
     def _events(self, stretches: Iterable[Stretch]) -> Iterator[Event]:
         for stretch in stretches:
-            if (found := self._turn.add(stretch)).reason != NOT_SPEECH:
-                start, end, now = (round(time, 3) for time in (stretch.start, stretch.end, stretch.now))
-                remarks = [*found.remarks, *filter(None, [self._follower.remark if self._follower else ""])]
-                best, score = found.ranking[0]
-                yield Event(
-                    start, end, now, stretch.final, found.speaker, best, score, found.area, found.seconds, remarks
-                )
+            if self._recogniser.model is not self._analyser.model:  # it has been calibrated or replaced
+                self._begin_hearing()
+            yield from itertools.starmap(self._event, self._turns.add(stretch))
 
     def feed(self, chunk: np.ndarray) -> list[Event]:
         """The events that these samples (frames[, channels]) complete. The size of the chunks changes nothing."""

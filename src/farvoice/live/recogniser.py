@@ -26,7 +26,7 @@ from farvoice.store.directory import ModelDir
 from farvoice.store.roster import NOBODY_ENROLLED, NobodyEnrolledError, Roster, using_arrays_of
 from farvoice.store.speakers import name_key
 from farvoice.systems.base import CHANNEL, Voice
-from farvoice.systems.decoys import HIDDEN_VOICE, decoy_of_test, with_channel
+from farvoice.systems.decoys import HIDDEN_VOICE, Excerpts, decoy_of_test, with_channel
 from farvoice.systems.embedding import EmbeddingSystem
 from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.model import Heard, Model
@@ -73,13 +73,15 @@ def _score(roster: Roster, blocks: Callable[[], Iterable[Heard]]) -> _Scored:
     return _Scored(roster, Claims(seconds.round(4), scores, levels), where, narrowband)
 
 
-def _judge(scored: _Scored, decide: Callable[[Claims], Decisions], takes: Takes | None) -> tuple[Decisions, str | None]:
-    """The decisions, and why the best claim is not accepted. `takes` is the audio, where it is still at hand."""
+def _judge(
+    scored: _Scored, decide: Callable[[Claims], Decisions], excerpts: Callable[[], Excerpts]
+) -> tuple[Decisions, str | None]:
+    """The decisions, and why the best claim is not accepted."""
     roster, model, decisions = scored.roster, scored.roster.store.model, decide(scored.claims)
     best = int(decisions.scores[0].argmax())
     unmeasured = model.system.uses_decoys and CHANNEL not in roster.voices[best].arrays
-    if takes and unmeasured and decisions.accepted[0, best] and decisions.thresholds[0, best] > NO_SPEECH:
-        decoy = roster.score(decoy_of_test(model, takes.excerpts()))
+    if unmeasured and decisions.accepted[0, best] and decisions.thresholds[0, best] > NO_SPEECH:
+        decoy = roster.score(decoy_of_test(model, excerpts()))
         decisions = decide(roster.rule.with_test_decoys(scored.claims, decoy.scores))
     reason = decisions.reason(0, best)
     return decisions, NARROW_BAND if scored.narrowband and reason in (BELOW_THRESHOLD, SHARED_CHANNEL) else reason
@@ -238,6 +240,11 @@ class Recogniser:
             return None
         return float(calibration.threshold(_percent(false_accept) / 100, np.array([seconds]), speakers)[0])
 
+    def check_false_alarm(self, false_alarm: float | None) -> None:
+        """Refuse a rate that cannot be used, before any audio has been read."""
+        if false_alarm is not None:
+            self.threshold(_percent(false_alarm), 1.0)
+
     def identify(
         self, *audio: Audio, false_alarm: float | None = FALSE_ALARM, area: str = "", channel: int | None = None
     ) -> Identification:
@@ -247,28 +254,33 @@ class Recogniser:
         """
         roster = self._everyone()
         with open_takes(audio, roster.store.model.heard_by(), channel) as takes:
-            return self._identification(_score(roster, partial(_hear, roster.store, takes, area)), false_alarm, takes)
+            scored = _score(roster, partial(_hear, roster.store, takes, area))
+            return self._identification(scored, false_alarm, takes.excerpts, takes.remarks)
 
-    def identify_heard(self, blocks: Sequence[Heard], false_alarm: float | None) -> Identification:
+    def identify_heard(
+        self, blocks: Sequence[Heard], excerpts: Callable[[], Excerpts], false_alarm: float | None
+    ) -> Identification:
         """As `identify`, for speech that `model` has already heard. Diarisation and listening name talkers by it."""
         try:
             roster = self._everyone()
         except NobodyEnrolledError:
             seconds = sum(utterance.seconds for block in blocks for utterance in block)
             return Identification(None, [], None, round(seconds, 4), None, NOBODY_ENROLLED)
-        return self._identification(_score(roster, lambda: blocks), false_alarm, None)
+        return self._identification(_score(roster, lambda: blocks), false_alarm, excerpts, [])
 
-    def _identification(self, scored: _Scored, false_alarm: float | None, takes: Takes | None) -> Identification:
+    def _identification(
+        self, scored: _Scored, false_alarm: float | None, excerpts: Callable[[], Excerpts], remarks: list[str]
+    ) -> Identification:
         rate = None if false_alarm is None else _percent(false_alarm)
         rule, names = scored.roster.rule, scored.roster.gallery.speakers
         decide = partial(rule.identify, false_alarm=rate, candidates=np.array([len(names)]))
-        decisions, reason = _judge(scored, decide, takes)
+        decisions, reason = _judge(scored, decide, excerpts)
         order, scores = np.argsort(-decisions.scores[0], kind="stable").tolist(), decisions.scores[0].tolist()
         ranking: dict[str, float] = {}
         for at in order if scores[order[0]] > NO_SPEECH else ():
             ranking.setdefault(names[at], scores[at])
         threshold = float(decisions.thresholds[0, order[0]])
-        remarks = [*(takes.remarks if takes else ()), *map(str, scored.roster.damaged)]
+        remarks = [*remarks, *map(str, scored.roster.damaged)]
         return Identification(
             speaker=None if reason else names[order[0]],
             ranking=list(ranking.items()),
@@ -297,7 +309,9 @@ class Recogniser:
             )
         with open_takes(audio, store.model.heard_by(), channel) as takes:
             scored = _score(roster, partial(_hear, store, takes, area))
-            decisions, reason = _judge(scored, partial(roster.rule.verify, false_accept=_percent(false_accept)), takes)
+            decisions, reason = _judge(
+                scored, partial(roster.rule.verify, false_accept=_percent(false_accept)), takes.excerpts
+            )
         best = int(decisions.scores[0].argmax())
         score, threshold = decisions.scores[0, best], decisions.thresholds[0, best]
         shown = float(score) if score > NO_SPEECH else None

@@ -106,8 +106,6 @@ def open_takes(audio: Sequence[Audio], front_end: FrontEnd, channel: int | None)
     """Without a stated `channel`, each take is heard on the first of its channels that has sound."""
     if not audio:
         raise FarvoiceError("no audio was given")
-    if channel is not None and not isinstance(channel, int | np.integer):
-        raise FarvoiceError(f"the channel must be a whole number, not {channel!r}")
     with ExitStack() as stack:
         takes = []
         for number, item in enumerate(audio):

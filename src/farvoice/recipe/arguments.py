@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from farvoice.corpora.meetings import read_meetings
 from farvoice.errors import FarvoiceError
 from farvoice.features.cepstra import CepstraOptions
 from farvoice.features.stream import StreamOptions
@@ -39,10 +40,16 @@ def _check(run: RunOptions) -> None:
         raise FarvoiceError(f"--stage {run.stage} is after --stop-stage {run.stop_stage}")
     if run.enroll is None and (run.test or run.background):
         raise FarvoiceError("--test and --background need --enroll")
+    if run.meetings:
+        if run.enroll is None or run.experiment in WIRING.keys() - {"neural", "robust"}:
+            raise FarvoiceError(
+                "--meetings needs --enroll, and the neural or robust experiment; steps/diarize.sh takes any recogniser"
+            )
+        read_meetings(run.meetings)
     for name, count in Counter(map(test_name, run.test)).items():
         if count > 1:
             raise FarvoiceError(f"two --test sets are called '{name}', so their results would mix; rename or link one")
-    for source in filter(None, (run.enroll, *run.test, *run.background)):
+    for source in filter(None, (run.enroll, run.meetings, *run.test, *run.background)):
         if not source.exists():
             raise FarvoiceError(f"{source}: no such file or directory")
         if run.work.resolve().is_relative_to(source.resolve()):

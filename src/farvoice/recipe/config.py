@@ -21,6 +21,7 @@ class RunOptions(Options):
     enroll: Path | None = option(None, "speech of the people to recognise; without it, the toy corpus runs")
     test: tuple[Path, ...] = option((), "speech to score; may repeat")
     background: tuple[Path, ...] = option((), "other people's speech, for background models; may repeat")
+    meetings: Path | None = option(None, "long recordings in which to find who spoke when, with RTTMs if there are any")
     work: Path = option(Path(), "holds data/ and exp/")
     stage: int = option(-1, "redo this stage and all later ones; -1 resumes", -1, LAST_STAGE)
     stop_stage: int = option(LAST_STAGE, "stop after this stage", 0, LAST_STAGE)

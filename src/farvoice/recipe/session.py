@@ -39,7 +39,7 @@ class _Run:
 
     @property
     def has_tests(self) -> bool:
-        return any(options.test or options.enroll is None for options in self.experiments)
+        return any(options.test or options.meetings or options.enroll is None for options in self.experiments)
 
     def remarks(self, typed: Iterable[str]) -> Iterator[str]:
         """What a user should know at the end of a whole run."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from farvoice.report.figures import Plot
 from farvoice.report.headline import Headline
 from farvoice.report.tables import Table, markdown_text
+from farvoice.report.templates import render
 
 _METHOD = (
     "Figures in brackets, and the lines on bars, are 95% intervals from a bootstrap over test speakers. A "
@@ -57,9 +58,6 @@ class Page:
         return "\n\n".join(filter(None, blocks)) + "\n"
 
     def html(self, figures: Path) -> str:
-        import jinja2
-
-        environment = jinja2.Environment(loader=jinja2.PackageLoader("farvoice.report", "."), autoescape=True)
         images = {p.name: base64.b64encode((figures / f"{p.name}.png").read_bytes()).decode() for p in self.plots()}
         sections = [part for part in self.sections if part.items]
-        return environment.get_template("page.html").render(page=self, sections=sections, images=images, method=_METHOD)
+        return render("page.html", page=self, sections=sections, images=images, method=_METHOD)

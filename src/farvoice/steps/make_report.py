@@ -16,6 +16,7 @@ from farvoice.report.area_views import area_views
 from farvoice.report.evaluation import Cell, MeasureOptions, evaluate_directory, with_means
 from farvoice.report.figures import Plot
 from farvoice.report.headline import headline
+from farvoice.report.meetings import RESULTS_FILE, MeetingResults, meetings_table
 from farvoice.report.page import Page, section
 from farvoice.report.results import TITLES, Results
 from farvoice.report.tables import Table, delimited
@@ -41,6 +42,11 @@ def _areas(results: Results, test: str, stamps: provenance.Stamps) -> list[Table
     return area_views(results, test, layouts[0], sweeps, fitted) if layouts else []
 
 
+def _meetings(stamps: provenance.Stamps) -> list[Table]:
+    files = [path / RESULTS_FILE for path in stamps]
+    return [meetings_table(records.load(file, MeetingResults)) for file in files if file.exists()]
+
+
 def _page(results: Results, stamps: provenance.Stamps, skipped: Table | None) -> Page:
     conditions = [
         c for path in stamps if (path / "asis.npz").exists() and (path / INDEX).exists() for c in read_conditions(path)
@@ -49,6 +55,7 @@ def _page(results: Results, stamps: provenance.Stamps, skipped: Table | None) ->
     summaries = ((results.summary(test), results.at_default_thresholds(test, True)) for test in results.tests)
     sections = [
         section("Summary", itertools.chain(*summaries)),
+        section("Who spoke when", _meetings(stamps)),
         section("Beside the papers", papers.paper_tables(results)),
     ]
     for test in results.tests:
@@ -73,8 +80,8 @@ def _page(results: Results, stamps: provenance.Stamps, skipped: Table | None) ->
     return Page(headlines, {test: plots.comparison_plots(results, test) for test in results.tests}, sections, toy)
 
 
-def _main_table(results: Results, page: Page) -> str:
-    blocks = [page.warning]
+def _main_table(results: Results, page: Page, meetings: list[Table]) -> str:
+    blocks = [page.warning, *(table.plain() for table in meetings)]
     for test, summary in zip(results.tests, page.headlines, strict=True):
         conditions = results.conditions(test)
         if len(conditions) > 6:
@@ -98,7 +105,7 @@ def _write(runner: Runner, output: Output, results: Results, stamps: provenance.
         "notes.tsv": delimited([notes.header, *notes.rows], "\t"),
         "RESULTS.md": page.markdown(),
         "index.html": page.html(output.file("figures")),
-        "summary.txt": _main_table(results, page) + "\n",
+        "summary.txt": _main_table(results, page, _meetings(stamps)) + "\n",
     }
     for table in page.tables():
         texts |= {f"tables/{table.name}.csv": table.csv(), f"tables/{table.name}.tex": table.latex()}
@@ -114,14 +121,16 @@ def run(runner: Runner, work: Path, measure: MeasureOptions, threshold: Threshol
     stamps = {path: stamp for path in found if path != out and (stamp := read_stamp(path)).get("key")}
     stamps = {path: stamp for path, stamp in stamps.items() if stamp["farvoice"] == __version__}
     scores = [path for path in stamps if (path / "about.npz").exists() and path.is_relative_to(out.parent / "scores")]
-    if not scores:
+    meetings = [path for path in stamps if (path / RESULTS_FILE).exists()]
+    if not scores and not meetings:
         raise FarvoiceError(f"{work}: there are no scores from farvoice {__version__} to report")
     checks = [path for path, stamp in stamps.items() if provenance.CAUTIONS in stamp]
-    if output := runner.claim(out, [*scores, *checks], measure, threshold, random):
+    if output := runner.claim(out, [*scores, *meetings, *checks], measure, threshold, random):
         output.private = False  # the report holds no voice data, and is for showing to others
         parts = runner.split(output, scores, [(path / "scores").stat().st_size + 300_000 for path in scores])
         shared = {"p_target": measure.p_target, "false_accept": threshold.false_accept, "seed": random.seed}
-        cells = [cell for part in runner.map("evaluate", evaluate_job, parts, **shared) for cell in part]
+        evaluated = runner.map("evaluate", evaluate_job, parts, **shared) if scores else ()
+        cells = [cell for part in evaluated for cell in part]
         _write(runner, output, Results(with_means(cells)), stamps)
         output.commit()
     print(f"\n{(out / 'summary.txt').read_text('utf-8')}\nReport: {out / 'index.html'}")

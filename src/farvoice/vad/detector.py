@@ -51,3 +51,7 @@ class Detector(ABC):
     def stream(self, rate: int) -> DetectorStream:
         """A fresh state for causal detection in a stream at `rate`, which need not be the front end's."""
         return NoiseFloorStream(rate)
+
+    def find_speech(self, samples: np.ndarray, rate: int) -> np.ndarray:
+        """Whether each step of `rate // 100` mono samples may be speech, in a recording of many turns and pauses."""
+        return self.stream(rate).feed(samples)

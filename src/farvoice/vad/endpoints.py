@@ -10,12 +10,11 @@ import numpy as np
 from farvoice.vad.detector import Detector
 
 # In frames of 10 ms.
-_LEAD_IN = 15  # kept before a stretch
 _HANGOVER = 20  # of quiet that end it
 _SHORTEST = 5
 _LONGEST = 1500  # a longer stretch is cut, which bounds memory and delay
-_KEPT = _LONGEST + 2 * _LEAD_IN
-_GUESS_EVERY = 100
+_KEPT = _LONGEST + 30
+_REPORT_EVERY = 50
 
 
 @dataclass(frozen=True)
@@ -27,24 +26,25 @@ class Stretch:
 
 
 class Endpointer:
-    """Reports each stretch once a second while it lasts, and at its end. The size of the chunks changes nothing."""
+    """Reports each stretch twice a second while it lasts, and at its end. The size of the chunks changes nothing."""
 
     def __init__(self, detector: Detector, rate: int, channel: int) -> None:
-        self._stream, self._hop, self._channel = detector.stream(rate), rate // 100, channel
+        self.rate, self.channel, self._stream, self._hop = rate, channel, detector.stream(rate), rate // 100
         self._step, self._now = self._hop / rate, 0
         self._unjudged: np.ndarray | None = None  # the samples that the detector has not yet answered for
         self._recent: deque[np.ndarray] = deque(maxlen=_KEPT)
         self._first = self._last = 0  # the stretch's first and last frames of speech, counted from 1; 0 outside one
 
-    def audio_since(self, start: float) -> np.ndarray:
-        """(frames, channels) from just before `start` until now, as far back as the last 15 s."""
-        count = self._now - round(start / self._step) + _LEAD_IN
-        return np.concatenate(list(itertools.islice(self._recent, max(0, len(self._recent) - count), None)))
+    def audio(self, start: float, end: float) -> np.ndarray:
+        """(frames, channels) between two times, as far as they are within the last 15 s."""
+        oldest = self._now - len(self._recent)
+        first, last = (max(0, round(time / self._step) - oldest) for time in (start, end))
+        return np.concatenate(list(itertools.islice(self._recent, first, last)))
 
     def feed(self, chunk: np.ndarray) -> Iterator[Stretch]:
         """Take the next samples (frames, channels). While a stretch is being yielded, "now" is that stretch's."""
         samples = chunk if self._unjudged is None else np.concatenate([self._unjudged, chunk])
-        flags = self._stream.feed(chunk[:, self._channel])
+        flags = self._stream.feed(chunk[:, self.channel])
         judged = len(flags) * self._hop
         self._unjudged = samples[judged:].copy()
         for frame, is_speech in zip(samples[:judged].reshape(-1, self._hop, chunk.shape[1]), flags, strict=True):
@@ -55,7 +55,7 @@ class Endpointer:
             length = self._now - self._first if self._first else 0
             if length and (self._now - self._last >= _HANGOVER or length >= _LONGEST):
                 yield from self.finish()
-            elif length and length % _GUESS_EVERY == 0:
+            elif length and length % _REPORT_EVERY == 0:
                 yield self._stretch(final=False)
 
     def finish(self) -> list[Stretch]:

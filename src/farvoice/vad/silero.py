@@ -16,6 +16,13 @@ STATE_SHAPE = (2, 1, 128)
 _WINDOW = np.hanning(257)[:-1].astype(np.float32)
 _BLOCK = 512  # steps that are run at once, which bounds memory
 _LOUD = 0.1  # whole utterances are scaled until their loud steps have this amplitude, so that gain changes nothing
+# Over minutes of a noisy room the network's state drifts, until it misses clear speech. So it starts afresh this often.
+_PART_SECONDS = 10.0
+_LOUD_IN_PARTS = 0.5  # distant talkers are found more often at a higher level
+_STREAM_PART, _STREAM_LEAD_IN = 110, 32  # the same for a stream, in steps
+_LOUDEST_IN_STREAM, _QUIETEST = 0.6, 1e-4  # amplitudes: what the loudest step is brought to, and from at least
+_STREAM_SHARE = 0.75  # of the threshold: a stream, whose gain cannot look ahead, gives lower probabilities
+_SURE = 0.5  # a stretch of a long recording is speech only if its probability reaches this within a second
 
 
 def _spectra(steps: np.ndarray) -> np.ndarray:
@@ -52,9 +59,41 @@ class Probabilities:
         return probabilities.ravel()
 
 
+class _Restarting:
+    """The probabilities of a stream at 16 kHz, in parts. Each begins afresh on the end of the part before.
+
+    A part's gain follows its loudest step so far, so that quiet and loud microphones give the same answers.
+    """
+
+    def __init__(self, detector: "SileroDetector") -> None:
+        self._detector, self._held = detector, np.empty(0, np.float32)
+        self._part = np.empty((0, STEP), np.float32)  # its steps so far
+        self._probabilities, self._loudest = Probabilities(detector), _QUIETEST
+
+    def _run(self, steps: np.ndarray) -> np.ndarray:
+        loudest = np.maximum.accumulate(np.maximum(steps.std(1), self._loudest))
+        self._loudest, self._part = loudest[-1], np.concatenate([self._part, steps])
+        return self._probabilities.feed((steps * (_LOUDEST_IN_STREAM / loudest[:, None])).ravel())
+
+    def feed(self, samples: np.ndarray) -> np.ndarray:
+        samples, found = np.concatenate([self._held, samples]), [np.empty(0, np.float32)]
+        whole = len(samples) - len(samples) % STEP
+        steps, self._held = samples[:whole].reshape(-1, STEP), samples[whole:].copy()
+        while len(steps):
+            if len(self._part) == _STREAM_PART:
+                lead_in, self._part = self._part[-_STREAM_LEAD_IN:], self._part[:0]
+                self._probabilities = Probabilities(self._detector)
+                self._loudest = max(lead_in.std(1).max(), _QUIETEST)
+                self._run(lead_in)
+            room = _STREAM_PART - len(self._part)
+            found.append(self._run(steps[:room]))
+            steps = steps[room:]
+        return np.concatenate(found)
+
+
 class _Stream:
     def __init__(self, detector: "SileroDetector", rate: int) -> None:
-        self._probabilities, self._threshold = Probabilities(detector), detector.threshold
+        self._probabilities, self._threshold = _Restarting(detector), _STREAM_SHARE * detector.threshold
         self._resampler = soxr.ResampleStream(rate, RATE, 1)
         self._steps_per_answer = rate // 100 / rate / STEP_SECONDS
         self._steps = self._answers = 0
@@ -81,7 +120,7 @@ class SileroDetector(Detector):
     shortest_pause: float = 0.2  # seconds; a shorter one is kept with the speech around it
     least_speech: float = 0.5  # seconds; if less is found, the models are given the whole utterance
 
-    def probabilities(self, samples: np.ndarray, rate: int) -> np.ndarray:
+    def probabilities(self, samples: np.ndarray, rate: int, loud: float = _LOUD) -> np.ndarray:
         """One for each STEP_SECONDS of a whole utterance."""
         samples = samples if rate == RATE else soxr.resample(samples, rate, RATE)
         steps = np.pad(samples, (0, -len(samples) % STEP)).reshape(-1, STEP)
@@ -89,7 +128,7 @@ class SileroDetector(Detector):
         if not power.any():
             return np.zeros(len(steps), np.float32)
         power = power[power > 0]
-        steps *= _LOUD / np.sqrt(power[len(power) * 95 // 100])
+        steps *= loud / np.sqrt(power[len(power) * 95 // 100])
         return Probabilities(self).feed(steps.ravel())
 
     def detect(self, signal: Signal, check_speech: bool) -> tuple[np.ndarray, float]:
@@ -107,6 +146,19 @@ class SileroDetector(Detector):
             voiced[max(0, int(previous_end) if joined else start - padding) : end + padding] = True
             previous_end = end
         return voiced & signal.sounding, seconds
+
+    def find_speech(self, samples: np.ndarray, rate: int) -> np.ndarray:
+        hop, found = rate // 100, []
+        steps = samples[: len(samples) // hop * hop].reshape(-1, hop)
+        for part in np.array_split(steps, max(1, round(len(samples) / rate / _PART_SECONDS))):
+            probabilities = self.probabilities(part.ravel(), rate, _LOUD_IN_PARTS)
+            ends = (np.arange(len(part)) + 1) * hop / rate
+            found.append(probabilities[np.minimum((ends / STEP_SECONDS).astype(int), len(probabilities) - 1)])
+        probabilities = np.concatenate(found)
+        is_speech = probabilities > self.threshold
+        for start, end in stretches(is_speech):
+            is_speech[start:end] = probabilities[max(0, start - 100) : end + 100].max() > _SURE
+        return is_speech
 
     def voiced(self, signal: Signal) -> np.ndarray:
         return self.detect(signal, check_speech=False)[0]
