@@ -152,6 +152,24 @@ def test_calibrating_never_loosens_a_threshold(model, corpus):
     assert "nothing to undo" in farvoice("calibrate", model, "--undo", status=2).stderr
 
 
+def test_what_calibration_finds_of_one_speaker_does_not_turn_away_another(model, corpus, robust_run, rng, tmp_path):
+    """`buzzy` is enrolled through the noise that the visitors are recorded in, so they all resemble that speaker."""
+
+    def noisy(names):
+        signal = np.concatenate([read_audio(name)[0][:, 0] for name in names])
+        return signal + scipy.signal.lfilter([0.003], [1, -0.9], rng.standard_normal(len(signal))), 16000
+
+    visitors, voice = noisy(sorted(robust_run.glob("others/*/*.wav"))[:45]), (samples(corpus, "talker01"), 16000)
+    alone, beside = Recogniser(shutil.copytree(model, tmp_path / "alone")), Recogniser(model)
+    beside.enroll("buzzy", noisy(files(corpus, "enroll", "talker04")))
+    assert alone.calibrate(visitors).thresholds and beside.calibrate(visitors).thresholds
+    tests = np.array_split(visitors[0], 30)
+    assert sum(beside.verify("buzzy", (test, 16000)).accepted for test in tests) <= 1
+    for name in ("buzzy", "talker02", "talker03"):
+        beside.remove(name)
+    assert beside.verify("talker01", voice).threshold == pytest.approx(alone.verify("talker01", voice).threshold, abs=1)
+
+
 def test_calibrating_on_few_voices_or_on_enrolled_ones_changes_nothing(model, corpus):
     recogniser, others = Recogniser(model), sorted((corpus / "audio/background").glob("*/*"))
     for count in (6, 12):

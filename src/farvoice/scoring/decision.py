@@ -2,7 +2,7 @@
 
 A claim is accepted if, and only if, the test holds enough speech and its score is above the threshold. The usual
 threshold holds for impostors whose channel differs from the speaker's. It rises for a speaker whose decoys show that
-impostors on the same channel would pass it.
+impostors on the same channel would pass it, and for one whom the impostors of a calibrated room resemble.
 """
 
 from dataclasses import dataclass, replace
@@ -67,20 +67,25 @@ class DecisionRule:
 
     calibration: Calibration | None
     caution: Caution
+    site: tuple[Calibration, np.ndarray] | None = None  # raw thresholds from the room, and each speaker's offset
 
     def _decide(self, claims: Claims, least_seconds: float, rate: float | None, candidates: np.ndarray) -> Decisions:
         calibration, scores, seconds = self.calibration, claims.scores, claims.seconds
         usual, rises = np.full((len(scores), 1), NO_SPEECH), np.zeros(scores.shape)
+        at_site = np.full(scores.shape, -np.inf)
         if calibration:
             scores = calibration.apply(scores, seconds)
         if calibration and rate is not None:
             for count in np.unique(candidates):
                 tests = candidates == count
                 usual[tests, 0] = calibration.threshold(rate / 100, seconds[tests], count)
+                if self.site:
+                    raw = self.site[0].threshold(rate / 100, seconds[tests], count)[:, None] + self.site[1]
+                    at_site[tests] = calibration.apply(raw, seconds[tests])
             reference = calibration.threshold(_LEVEL_RATE, seconds)[:, None]
             rises = self.caution.slope * np.maximum(0, calibration.apply(claims.impostor_levels, seconds) - reference)
             rises += np.clip(usual - reference, 0, rises)  # on a shared channel the tail is up to twice as long
-        return Decisions(scores, usual + rises, usual[:, 0], seconds, least_seconds)
+        return Decisions(scores, np.maximum(usual + rises, at_site), usual[:, 0], seconds, least_seconds)
 
     def verify(self, claims: Claims, false_accept: float) -> Decisions:
         """Each claim alone: `false_accept` percent of impostors pass. It needs a calibration."""

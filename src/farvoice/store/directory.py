@@ -26,6 +26,7 @@ from farvoice.store.speakers import PRIVATE, SpeakerFiles, name_key
 from farvoice.systems.base import Voice
 from farvoice.systems.gallery import Gallery
 from farvoice.systems.model import Model, Site
+from farvoice.systems.site_thresholds import SiteThresholds
 
 FORMAT = 2
 HEADER, MODEL, CALIBRATION, _SITE = "model.json", "model.npz", "calibration.npz", "site.npz"
@@ -69,7 +70,8 @@ class Header:
 @dataclass(frozen=True)
 class _Calibrated:
     site: Site
-    thresholds: dict[str, Calibration]
+    thresholds: dict[str, Calibration]  # by system, for every speaker
+    by_speaker: SiteThresholds | None = None
 
 
 def _load(file: Path, kind: Any, upgrade: records.Upgrade = migration.upgrade) -> Any:
@@ -156,6 +158,10 @@ class ModelDir:
         trained, site = self.trained_calibration, self._calibrated.thresholds.get(self.names[0])
         return trained.at_least(site) if trained and site else trained or site
 
+    @property
+    def site_thresholds(self) -> SiteThresholds | None:
+        return self._calibrated.by_speaker
+
     def files_of(self, speaker: str) -> list[Path]:
         """The files that hold a speaker's voice: none if they are not enrolled."""
         if self.header.format == FORMAT:
@@ -191,9 +197,13 @@ class ModelDir:
         sizes = [file.stat().st_size if file else 0 for file in files]
         return Gallery(self.model, speakers, sizes, lambda at: self.speakers.read(files[at] or Path())[0], _JOB_BYTES)
 
-    def write_site(self, site: Site, thresholds: dict[str, Calibration]) -> None:
+    def write_site(self, site: Site, thresholds: SiteThresholds | None) -> None:
         """Call it within `changing`. Without new thresholds, those of an earlier calibration stay."""
-        records.save(self.path / _SITE, _Calibrated(site, thresholds or self._calibrated.thresholds), PRIVATE)
+        learnt = replace(self._calibrated, site=site)
+        if thresholds:
+            for_anyone = {} if self.trained_calibration else {self.names[0]: thresholds.for_anyone()}
+            learnt = _Calibrated(site, for_anyone, thresholds)
+        records.save(self.path / _SITE, learnt, PRIVATE)
         self.header = replace(self.header, calibrated=True)
 
     def forget_site(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
@@ -38,9 +39,11 @@ class Roster:
         self.store, self.voices, self.damaged = store, voices, damaged
         self.gallery = Gallery.of_voices(store.model, voices)
 
-    @property
+    @cached_property
     def rule(self) -> DecisionRule:
-        return DecisionRule(self.store.calibration, self.store.model.system.CAUTION)
+        site = self.store.site_thresholds
+        at_site = (site.shared, site.offsets_of(self.voices)) if site else None
+        return DecisionRule(self.store.calibration, self.store.model.system.CAUTION, at_site)
 
     def score(self, test: Heard) -> Claims:
         """By the directory's first system."""
