@@ -58,21 +58,21 @@ def test_any_number_of_jobs_and_reversed_lists_give_the_same_scores(jobs, corpus
 
 
 def test_a_change_redoes_exactly_what_depends_on_it(corpus, tmp_path):
-    own, work = tmp_path / "corpus", tmp_path / "work"
-    shutil.copytree(corpus / "audio", own)
-    shutil.copy(corpus / "rooms.tsv", own)
+    sources, work = tmp_path / "corpus", tmp_path / "work"
+    shutil.copytree(corpus / "audio", sources)
+    shutil.copy(corpus / "rooms.tsv", sources)
     front_end = shutil.copy(ROOT / "conf/mfcc.conf", tmp_path)
 
     def rerun(*more):
         before = made_at(work)
-        script("run.sh", *rooms_arguments(own, work, "--front-end", front_end, "--stop-stage", 6, *more))
+        script("run.sh", *rooms_arguments(sources, work, "--front-end", front_end, "--stop-stage", 6, *more))
         return remade(work, before)
 
     assert rerun()
     assert not rerun() and not rerun("--nj", 2)
     assert {name.split("/")[1] for name in rerun("--stage", 6)} == {"scores"}
 
-    os.utime(own / "test/talker01/test01.wav", (1, 1))
+    os.utime(sources / "test/talker01/test01.wav", (1, 1))
     changed = rerun()
     assert "data/rooms/feats/test/test/office" in changed and all(
         "/test" in name for name in changed - {"data/rooms/overlap"}
@@ -85,7 +85,7 @@ def test_a_change_redoes_exactly_what_depends_on_it(corpus, tmp_path):
     with open(front_end, "a") as file:
         file.write("--low-freq=100\n")
     before = made_at(work)
-    arguments = rooms_arguments(own, work, "--front-end", front_end, "--relevance", 8, "--stage", 6)
+    arguments = rooms_arguments(sources, work, "--front-end", front_end, "--relevance", 8, "--stage", 6)
     assert "redo stage 2" in refusal("run.sh", *arguments)
     assert not remade(work, before)
 
@@ -215,8 +215,8 @@ def test_kaldis_own_pipeline_gives_our_baseline_scores(corpus, tmp_path):
     assert_same_scores(read_scores(tmp_path / "scores/mine/test/asis/scores"), ours)
 
     lines = (line.split() for line in (tmp_path / "enroll/feats.scp").read_text().splitlines())
-    gmm, own = read_dubm(ubm), [ArkReader()(location) for key, location in lines if key.startswith("talker01")]
-    write_dubm(tmp_path / "talker01.dubm", map_update(gmm, gmm.accumulate(own), 16))
+    gmm, frames = read_dubm(ubm), [ArkReader()(location) for key, location in lines if key.startswith("talker01")]
+    write_dubm(tmp_path / "talker01.dubm", map_update(gmm, gmm.accumulate(frames), 16))
     likes = [
         dict(
             map(

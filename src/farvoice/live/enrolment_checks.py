@@ -1,13 +1,18 @@
-"""Noticing an enrolment that holds two voices, or the voice of someone who is enrolled already."""
+"""Checks of an enrolment: a channel that hides the voice, two voices, or a voice that is enrolled already."""
 
 import contextlib
 from collections.abc import Sequence
 
 import numpy as np
 
-from farvoice.errors import DamagedModelError
+from farvoice.acoustics.bandwidth import is_narrowband
+from farvoice.errors import AudioError, DamagedModelError
 from farvoice.live.takes import Takes
+from farvoice.scoring.decision import NARROW_BAND
+from farvoice.store.directory import ModelDir
 from farvoice.store.roster import Roster
+from farvoice.systems.base import Voice
+from farvoice.systems.decoys import HIDDEN_VOICE, with_channel
 from farvoice.systems.model import Model
 from farvoice.systems.voices import Piece, holds_two_voices, spread_pieces
 
@@ -42,3 +47,11 @@ def enrolment_remarks(model: Model, takes: Takes, others: Roster | None) -> list
         if others and pieces and (name := recognised_as(others, pieces, _FALSE_ALARM)):
             remarks.append(f"this voice sounds like '{name}', who is enrolled already; the two may be confused")
     return remarks
+
+
+def with_measured_channel(store: ModelDir, voice: Voice, takes: Takes) -> Voice:
+    """The voice with its channel. It is refused if it would be useless for a cause that its owner can remove."""
+    voice = with_channel(store.model, voice, excerpts := takes.excerpts())
+    if HIDDEN_VOICE in voice.notes and store.calibration and is_narrowband(excerpts.joined, takes.front_end.rate):
+        raise AudioError(f"{takes.each[0].label}: {NARROW_BAND} for this model; enrol from a full-band recording")
+    return voice

@@ -3,96 +3,31 @@
 import numbers
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from farvoice.acoustics.bandwidth import is_narrowband
 from farvoice.audio.samples import Audio
 from farvoice.embeddings.base import mean_vector
-from farvoice.errors import AlreadyEnrolledError, AudioError, DamagedModelError, FarvoiceError
+from farvoice.errors import AlreadyEnrolledError, AudioError, FarvoiceError
 from farvoice.live.answers import Enrolment, Identification, SiteCalibration, Verification
-from farvoice.live.enrolment_checks import enrolment_remarks
+from farvoice.live.enrolment_checks import enrolment_remarks, with_measured_channel
+from farvoice.live.judging import hear_blocks, identification, score_blocks, verification
 from farvoice.live.site import calibrate_site
-from farvoice.live.takes import Takes, open_takes
+from farvoice.live.takes import open_takes
 from farvoice.names import canonical, check_name
 from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
-from farvoice.scoring.decision import BELOW_THRESHOLD, NARROW_BAND, SHARED_CHANNEL, Claims, Decisions
-from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.store.directory import ModelDir
 from farvoice.store.roster import NOBODY_ENROLLED, NobodyEnrolledError, Roster, using_arrays_of
 from farvoice.store.speakers import name_key
-from farvoice.systems.base import CHANNEL, Voice
-from farvoice.systems.decoys import HIDDEN_VOICE, Excerpts, decoy_of_test, with_channel
+from farvoice.systems.decoys import Excerpts
 from farvoice.systems.embedding import EmbeddingSystem
 from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.model import Heard, Model
 
 ENROLL_SECONDS = 3.0  # the least speech
-NO_THRESHOLDS = "this model has no thresholds, so it cannot tell strangers: it names its best speaker for anyone"
-
-
-@dataclass(frozen=True)
-class _Scored:
-    """Some audio against a roster, before any decision."""
-
-    roster: Roster  # less any speaker who turned out to be damaged
-    claims: Claims  # of one test
-    area: str | None
-    narrowband: bool
-
-
-def _hear(store: ModelDir, takes: Takes, area: str) -> Iterator[Heard]:
-    store.model.check_area(area)
-    for batch in takes.batches():
-        with using_arrays_of(store):
-            yield store.model.hear(batch, area)
-
-
-def _score(roster: Roster, blocks: Callable[[], Iterable[Heard]]) -> _Scored:
-    """Long audio is scored a block at a time, and the scores are averaged by each block's length of speech."""
-    model = roster.store.model
-    total, weight, seconds, where = np.zeros((2, 1, len(roster.voices))), 0.0, np.zeros(1), None
-    narrowband = False
-    for test in blocks():
-        try:
-            spoken, scores, levels = roster.score(test)
-        except DamagedModelError:
-            if len((sound := roster.without_damaged(test)).voices) == len(roster.voices):
-                raise
-            return _score(sound, blocks)
-        if scores.max() > NO_SPEECH:
-            share = max(float(spoken[0]), 1e-6)  # sound that is not speech is still ranked, if there is nothing else
-            total, weight, seconds = total + share * np.array([scores, levels]), weight + share, seconds + spoken
-        where = model.heard_by().area_of(test[-1])
-        narrowband |= any(utterance.narrowband for utterance in test)
-    scores, levels = total / weight if weight else total + NO_SPEECH
-    return _Scored(roster, Claims(seconds.round(4), scores, levels), where, narrowband)
-
-
-def _judge(
-    scored: _Scored, decide: Callable[[Claims], Decisions], excerpts: Callable[[], Excerpts]
-) -> tuple[Decisions, str | None]:
-    """The decisions, and why the best claim is not accepted."""
-    roster, model, decisions = scored.roster, scored.roster.store.model, decide(scored.claims)
-    best = int(decisions.scores[0].argmax())
-    unmeasured = model.system.uses_decoys and CHANNEL not in roster.voices[best].arrays
-    if unmeasured and decisions.accepted[0, best] and decisions.thresholds[0, best] > NO_SPEECH:
-        decoy = roster.score(decoy_of_test(model, excerpts()))
-        decisions = decide(roster.rule.with_test_decoys(scored.claims, decoy.scores))
-    reason = decisions.reason(0, best)
-    return decisions, NARROW_BAND if scored.narrowband and reason in (BELOW_THRESHOLD, SHARED_CHANNEL) else reason
-
-
-def _measured(store: ModelDir, voice: Voice, takes: Takes) -> Voice:
-    """The voice with its channel. It is refused if it would be useless for a cause that its owner can remove."""
-    voice = with_channel(store.model, voice, excerpts := takes.excerpts())
-    if HIDDEN_VOICE in voice.notes and store.calibration and is_narrowband(excerpts.joined, takes.front_end.rate):
-        raise AudioError(f"{takes.each[0].label}: {NARROW_BAND} for this model; enrol from a full-band recording")
-    return voice
 
 
 def _name(speaker: str) -> str:
@@ -105,6 +40,10 @@ def _percent(rate: float) -> float:
     if isinstance(rate, bool) or not isinstance(rate, numbers.Real):
         raise FarvoiceError(f"a rate must be a number, in percent, not {rate!r}")
     return float(rate)
+
+
+def _false_alarm(rate: float | None) -> float | None:
+    return None if rate is None else _percent(rate)
 
 
 class Recogniser:
@@ -183,7 +122,7 @@ class Recogniser:
         with open_takes(audio, store.model.heard_by(), channel) as takes, using_arrays_of(store):
             seconds = takes.check_speech(ENROLL_SECONDS)
             voice = store.model.enroll(speaker, takes.signals)
-            voice = voice and _measured(store, voice, takes)
+            voice = voice and with_measured_channel(store, voice, takes)
             others = [other for other in store.voices()[0] if name_key(other.speaker) != name_key(speaker)]
             remarks = enrolment_remarks(store.model, takes, Roster(store, others, []) if others else None)
         if voice is None:
@@ -254,8 +193,8 @@ class Recogniser:
         """
         roster = self._everyone()
         with open_takes(audio, roster.store.model.heard_by(), channel) as takes:
-            scored = _score(roster, partial(_hear, roster.store, takes, area))
-            return self._identification(scored, false_alarm, takes.excerpts, takes.remarks)
+            scored = score_blocks(roster, partial(hear_blocks, roster.store, takes, area))
+            return identification(scored, _false_alarm(false_alarm), takes.excerpts, takes.remarks)
 
     def identify_heard(
         self, blocks: Sequence[Heard], excerpts: Callable[[], Excerpts], false_alarm: float | None
@@ -266,30 +205,7 @@ class Recogniser:
         except NobodyEnrolledError:
             seconds = sum(utterance.seconds for block in blocks for utterance in block)
             return Identification(None, [], None, round(seconds, 4), None, NOBODY_ENROLLED)
-        return self._identification(_score(roster, lambda: blocks), false_alarm, excerpts, [])
-
-    def _identification(
-        self, scored: _Scored, false_alarm: float | None, excerpts: Callable[[], Excerpts], remarks: list[str]
-    ) -> Identification:
-        rate = None if false_alarm is None else _percent(false_alarm)
-        rule, names = scored.roster.rule, scored.roster.gallery.speakers
-        decide = partial(rule.identify, false_alarm=rate, candidates=np.array([len(names)]))
-        decisions, reason = _judge(scored, decide, excerpts)
-        order, scores = np.argsort(-decisions.scores[0], kind="stable").tolist(), decisions.scores[0].tolist()
-        ranking: dict[str, float] = {}
-        for at in order if scores[order[0]] > NO_SPEECH else ():
-            ranking.setdefault(names[at], scores[at])
-        threshold = float(decisions.thresholds[0, order[0]])
-        remarks = [*remarks, *map(str, scored.roster.damaged)]
-        return Identification(
-            speaker=None if reason else names[order[0]],
-            ranking=list(ranking.items()),
-            threshold=None if threshold == NO_SPEECH else threshold,
-            seconds=float(decisions.seconds[0]),
-            area=scored.area,
-            reason=reason,
-            remarks=[*remarks, NO_THRESHOLDS] if rate is not None and rule.calibration is None else remarks,
-        )
+        return identification(score_blocks(roster, lambda: blocks), _false_alarm(false_alarm), excerpts, [])
 
     def verify(
         self,
@@ -308,11 +224,5 @@ class Recogniser:
                 "of people who are not enrolled to the recipe as --background, or to `farvoice calibrate`"
             )
         with open_takes(audio, store.model.heard_by(), channel) as takes:
-            scored = _score(roster, partial(_hear, store, takes, area))
-            decisions, reason = _judge(
-                scored, partial(roster.rule.verify, false_accept=_percent(false_accept)), takes.excerpts
-            )
-        best = int(decisions.scores[0].argmax())
-        score, threshold = decisions.scores[0, best], decisions.thresholds[0, best]
-        shown = float(score) if score > NO_SPEECH else None
-        return Verification(not reason, shown, float(threshold), float(decisions.seconds[0]), reason, takes.remarks)
+            scored = score_blocks(roster, partial(hear_blocks, store, takes, area))
+            return verification(scored, _percent(false_accept), takes)

@@ -146,7 +146,7 @@ def run(
     )
     if output is None:
         return
-    front_end = with_layout(features.own_front_end(), layout)
+    front_end = with_layout(features.required_front_end(), layout)
     recorded = sets.pop("calibration") if "utt2area" in sets["calibration"][0].tables and speech != enroll else []
     array = array and bool(front_end.mics) and (not recorded or from_array(recorded, front_end))
     beam = _beam_front_end(front_end, array_stream, replace(vad, vad_range=amount.array_vad_range)) if array else None

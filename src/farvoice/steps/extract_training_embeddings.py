@@ -31,7 +31,7 @@ from farvoice.workdir.feature_writer import Destination
 
 
 def extract_job(people: list[Person], job: int, extractor: Path, out: Destination, seed: int) -> list[Utterance]:
-    loaded, front_end, entries = read_extractor(extractor), FeatureDir(extractor).own_front_end(), []
+    loaded, front_end, entries = read_extractor(extractor), FeatureDir(extractor).required_front_end(), []
     with writing_ark(out.staged / f"xvector.{job}.ark", out.final) as write:
         for person, utterances in people:
             rng = np.random.default_rng([seed, person])

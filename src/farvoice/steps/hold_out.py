@@ -18,12 +18,12 @@ def run(runner: Runner, data: Path, out: Path, decisions: DecisionOptions) -> No
     if output is None:
         return
     kept, held = [], []
-    for own in by_speaker(read_data_dir(data)).values():
-        texts = [utterance.tables.get("text") or utterance.id for utterance in own]
+    for utterances in by_speaker(read_data_dir(data)).values():
+        texts = [utterance.tables.get("text") or utterance.id for utterance in utterances]
         distinct = sorted(set(texts), key=lambda text: zlib.crc32(text.encode()))
         chosen = set(distinct[: len(distinct) // 3])
-        candidates = [utterance for utterance, text in zip(own, texts, strict=True) if text in chosen]
-        kept += [utterance for utterance, text in zip(own, texts, strict=True) if text not in chosen]
+        candidates = [utterance for utterance, text in zip(utterances, texts, strict=True) if text in chosen]
+        kept += [utterance for utterance, text in zip(utterances, texts, strict=True) if text not in chosen]
         held += candidates[: _MOST_DECISIONS * decisions.group] if len(candidates) >= decisions.group else []
     write_data_dir(output.file("kept"), kept)
     if held:

@@ -81,9 +81,9 @@ def run(
     output = runner.claim(out, inputs, method, enrolment_digest(enrolment), combination, speakers, adaptation, stream)
     if output is None:
         return
-    front_end, steered = enrolment[0].own_front_end(), method == "array"
+    front_end, steered = enrolment[0].required_front_end(), method == "array"
     if steered:
-        front_end = FeatureDir(means).own_front_end()
+        front_end = FeatureDir(means).required_front_end()
     elif method == "located":
         front_end = records.load(means / LOCATED_FRONT_END, FrontEnd)
     first, mixture = front_end.streams[0], read_dubm(ubm)

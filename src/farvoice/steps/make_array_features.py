@@ -65,7 +65,7 @@ def array_job(
 
 
 def _steer(runner: Runner, means: Path, data: Path, stale: list[tuple[Condition, Output]], group: int) -> None:
-    front_end = FeatureDir(means).own_front_end()
+    front_end = FeatureDir(means).required_front_end()
     utterances = read_audio_dir(data)
     groups = decision_groups(utterances, group)
     grouped = {utterance.id for members in groups for utterance in members}

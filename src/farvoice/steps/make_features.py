@@ -150,7 +150,9 @@ def run(
     check_speech: bool = False,
 ) -> None:
     utterances = read_audio_dir(data)
-    front_end = FeatureDir(extractor).own_front_end() if extractor else _front_end(settings, vad, segmenter, stream)
+    front_end = (
+        FeatureDir(extractor).required_front_end() if extractor else _front_end(settings, vad, segmenter, stream)
+    )
     wanted = _wanted(conditions, out, only) if conditions else {out: Condition(ASIS, room=ASIS)}
     if layout:
         front_end = (FrontEnd.with_beam if beam else with_layout)(front_end, read_layout(layout))

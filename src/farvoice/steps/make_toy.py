@@ -26,8 +26,10 @@ def run(runner: Runner, out: Path, random: SeedOptions) -> None:
     parts = runner.split(output, prompts, [len(prompt.words) for prompt in prompts])
     runner.map("speak", speak_job, parts, directory=output.file("wav"), seed=random.seed)
     for name in toy.SETS:
-        own = [prompt for prompt in prompts if prompt.set == name]
-        files = (file_utterance(p.id, p.speaker, output.path / "wav" / f"{p.id}.wav", " ".join(p.words)) for p in own)
+        in_set = [prompt for prompt in prompts if prompt.set == name]
+        files = (
+            file_utterance(p.id, p.speaker, output.path / "wav" / f"{p.id}.wav", " ".join(p.words)) for p in in_set
+        )
         write_data_dir(output.file(name), files)
     write_lines(
         output.file("lexicon.txt"), sorted(" ".join([word, *units]) for word, units in toy.lexicon(random.seed).items())

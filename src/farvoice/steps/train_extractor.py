@@ -37,7 +37,7 @@ def stream_job(streams: list[int], people: list[Person], front_end: FrontEnd, se
 
 
 def run(runner: Runner, data: Path, feats: Path, out: Path, amount: BackgroundOptions, random: SeedOptions) -> None:
-    utterances, front_end = read_audio_dir(data), FeatureDir.under(feats)[0].own_front_end()
+    utterances, front_end = read_audio_dir(data), FeatureDir.under(feats)[0].required_front_end()
     if output := runner.claim(out, [data], audio_digest(utterances), digest(front_end), amount, random):
         people = sample_people(utterances, min(_MOST_SECONDS, 60 * amount.training_minutes))
         parts = runner.split(output, range(len(front_end.streams)))

@@ -11,6 +11,7 @@ import contextlib
 import hashlib
 import json
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
@@ -32,6 +33,8 @@ FORMAT = 2
 HEADER, MODEL, CALIBRATION, _SITE = "model.json", "model.npz", "calibration.npz", "site.npz"
 IN_USE = "in-use"  # there once someone has enrolled, removed or calibrated: the recipe then leaves the directory alone
 _JOB_BYTES = 64 << 20  # of speakers' models that a job keeps between batches; it reads the rest again
+_CLOCK_STEP = 5.0  # seconds: more than any file system rounds its times by
+_ReadVoices = dict[tuple[Path, int, int, int], list[Voice]]  # by a file's path, inode, size and time of change
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ class ModelDir:
     def __init__(self, path: Path) -> None:
         self.path, self.header = path, Header.read(path)
         self.speakers = SpeakerFiles(path / "speakers", self.header.id)
+        self._read_before: _ReadVoices = {}
 
     @classmethod
     def create(cls, path: Path, model: Model, thresholds: dict[str, Calibration] | None = None) -> None:
@@ -111,8 +115,9 @@ class ModelDir:
         return self.header.systems
 
     def reopened(self) -> "ModelDir":
-        """The directory as it is now. model.npz is not read again if it is the same file."""
+        """The directory as it is now. Files that have not changed are not read again."""
         fresh = ModelDir(self.path)
+        fresh._read_before = self._read_before if fresh.header.id == self.header.id else {}
         if "trained" in vars(self) and (fresh.header.id, fresh._mark(MODEL)) == (self.header.id, self._trained_mark):
             vars(fresh).update(trained=self.trained, _trained_mark=self._trained_mark)
         return fresh
@@ -181,14 +186,19 @@ class ModelDir:
 
     def voices(self) -> tuple[list[Voice], list[DamagedModelError]]:
         """Everyone's, in order of name; and what is wrong with each file that cannot be used."""
-        voices, damaged = [], []
+        voices, damaged, read_now = [], [], _ReadVoices()
         for file in self.speakers.files():
             try:
-                voices += self.speakers.read(file)
+                status = file.stat()
+                mark = file, status.st_ino, status.st_size, status.st_ctime_ns
+                voices += (found := self._read_before.get(mark) or self.speakers.read(file))
+                if time.time() - status.st_ctime > _CLOCK_STEP:  # else a new file could still get the same mark
+                    read_now[mark] = found
             except FileNotFoundError:  # removed by another process just now
                 continue
             except DamagedModelError as error:
                 damaged.append(error)
+        self._read_before = read_now
         return sorted(voices, key=lambda voice: voice.speaker), damaged
 
     def gallery(self, speakers: Sequence[str]) -> Gallery:

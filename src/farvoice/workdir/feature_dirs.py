@@ -47,7 +47,7 @@ class FeatureDir:
         file = self.path / "front_end.npz"
         return records.load(file, FrontEnd) if file.exists() else None
 
-    def own_front_end(self) -> FrontEnd:
+    def required_front_end(self) -> FrontEnd:
         if (front_end := self.front_end()) is None:
             raise FarvoiceError(f"{self.path}: this step needs features from steps/make_features.sh")
         return front_end

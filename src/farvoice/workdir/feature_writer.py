@@ -81,7 +81,7 @@ def finish(
     output: Output, utterances: Sequence[Utterance], jobs: Iterable[Entries], front_end: FrontEnd, condition: Condition
 ) -> None:
     """Write the lists and commit. They leave out wav.scp, which would not be the audio that the features are of."""
-    entries = {key: tables for own in jobs for key, tables in own.items()}
+    entries = {key: tables for job_entries in jobs for key, tables in job_entries.items()}
     room = {"utt2room": "_".join(condition.room.split())} if condition.positions else {}
     carried = ((u, {name: u.tables[name] for name in CARRIED if name in u.tables}) for u in utterances)
     write_data_dir(

@@ -45,7 +45,11 @@ def _single_channel(front_end: FrontEnd) -> FrontEnd:
 
 def check_front_end(model: FrontEnd | None, path: Path, directories: Sequence[FeatureDir]) -> None:
     for directory in directories:
-        if model and (own := directory.front_end()) and digest(_single_channel(own)) != digest(_single_channel(model)):
+        if (
+            model
+            and (used := directory.front_end())
+            and digest(_single_channel(used)) != digest(_single_channel(model))
+        ):
             raise FarvoiceError(f"{directory.path} was made with another front end than the model in {path}")
 
 
