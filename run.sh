@@ -56,7 +56,7 @@ fi
 if stage 1 "rooms" "$rooms_cmd"; then
   # The measured or simulated rooms that tests are played through, and those that enrolment speech is played through.
   make_test_conditions "$exp/conditions"
-  step make_enrolment_conditions "$exp/enrolment"
+  step make_enrolment_conditions --neural "$neural" "$exp/enrolment"
 fi
 
 if stage 2 "features" "$features_cmd"; then

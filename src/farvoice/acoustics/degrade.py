@@ -50,28 +50,63 @@ def _noise(size: int, seconds: float, rng: np.random.Generator) -> np.ndarray:
     return noise
 
 
+def _band(rate: int, rng: np.random.Generator) -> np.ndarray:
+    """In dB: a band about as wide as a telephone's, cut by Butterworth filters of order 3 to 9 that run at 16 kHz."""
+    low, high, order = rng.uniform(50, 450), rng.uniform(3000, 5000), rng.integers(3, 10)
+    hertz = np.clip(_HERTZ * rate / 16000, 1, 7999)
+    warped, low, high = (np.tan(np.pi * np.asarray(frequency) / 16000) for frequency in (hertz, low, high))
+    return -10 * np.log10(1 + (low / warped) ** (2 * order) + (warped / high) ** (2 * order))
+
+
+def _babble(speech: np.ndarray, size: int, rate: int, rng: np.random.Generator) -> np.ndarray:
+    """Three to eight talkers at once in a room. Each is a part of `speech` at another speed, which disguises it."""
+    talk = np.zeros(size, np.float32)
+    for _ in range(rng.integers(3, 9)):
+        speed = rng.uniform(1.12, 1.3) ** rng.choice((-1, 1))
+        places = rng.integers(len(speech)) + np.arange(int(size * speed) + 2)
+        talker = np.resize(soxr.resample(speech.take(places, mode="wrap"), rate * speed, rate, "LQ"), size)
+        talk += talker / (np.linalg.norm(talker) + np.float32(1e-12))
+    return scipy.fft.irfft(scipy.fft.rfft(talk) * scipy.fft.rfft(statistical_response(rate, rng), size), size)
+
+
+def _as_loud(signal: np.ndarray, reference: np.ndarray, decibels: float = 0.0) -> np.ndarray:
+    """`signal` at this level above `reference`, which is as long."""
+    return signal * np.float32(np.linalg.norm(reference) / (np.linalg.norm(signal) or 1) * 10 ** (decibels / 20))
+
+
 @dataclass(frozen=True)
 class Degradation:
     room: float = 0.0  # the chance of a room
-    noise: float = 0.0  # the chance of noise, at 5 to 30 dB SNR
+    noise: float = 0.0  # the chance of noise
     colour: float = 0.0  # dB
     speed: float = 1.0  # another speed makes another voice
+    snr: tuple[float, float] = (5.0, 30.0)  # dB: the least and the most
+    babble: bool = False  # the noise is talk
+    band: float = 0.0  # the chance of a narrow band
+    redraw: float = 0.0  # seconds after which the room and the noise change; 0 keeps them for the whole signal
 
     def __call__(self, samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
         if self.speed != 1:
             samples = soxr.resample(samples, rate * self.speed, rate, "MQ")
-        if not (len(samples) and (self.room or self.noise or self.colour)):
+        if not (len(samples) and (self.room or self.noise or self.colour or self.band)):
             return samples
+        if not self.redraw:
+            return self._draw(samples, samples, rate, rng)
+        stretches = np.array_split(samples, max(1, round(len(samples) / rate / self.redraw)))
+        return np.concatenate([_as_loud(self._draw(x, samples, rate, rng), x) for x in stretches])
+
+    def _draw(self, samples: np.ndarray, whole: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
+        """`samples`, which are a stretch of `whole`, through one room, microphone and noise."""
         response = statistical_response(rate, rng) if rng.random() < self.room else np.ones(1, np.float32)
         size = scipy.fft.next_fast_len(len(samples) + len(response), True)
         spectrum = scipy.fft.rfft(samples, size)
         spectrum *= _gains(_smooth_shape(self.colour, rng), len(spectrum))
+        if self.band and rng.random() < self.band:
+            spectrum *= _gains(_band(rate, rng), len(spectrum))
         if len(response) > 1:
             spectrum *= scipy.fft.rfft(response, size)
         heard = scipy.fft.irfft(spectrum, size)[: len(samples)]
         if rng.random() < self.noise:
-            noise = _noise(size, size / rate, rng)[: len(heard)]
-            heard += noise * np.float32(
-                np.linalg.norm(heard) / np.linalg.norm(noise) * 10 ** (-rng.uniform(5, 30) / 20)
-            )
+            noise = _babble(whole, size, rate, rng) if self.babble else _noise(size, size / rate, rng)
+            heard += _as_loud(noise[: len(heard)], heard, -rng.uniform(*self.snr))
         return heard

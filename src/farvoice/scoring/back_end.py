@@ -9,6 +9,7 @@ import numpy as np
 from farvoice.errors import FarvoiceError
 from farvoice.scoring.cohort import Cohort, normalise
 from farvoice.scoring.nuisance import Nuisance
+from farvoice.scoring.population import Population
 
 
 class Projected(NamedTuple):
@@ -25,10 +26,11 @@ def split_blocks(embeddings: np.ndarray, blocks: Sequence[int]) -> list[np.ndarr
 
 @dataclass(frozen=True)
 class BackEnd:
-    """The score is the mean of the blocks' cosines, normalised where there is a cohort."""
+    """The score is the mean of the blocks' cosines, normalised where there is a cohort or a population."""
 
     nuisances: list[Nuisance]  # one for each block of the embedding
     cohort: Cohort | None = None
+    population: Population | None = None  # in place of a cohort, for embeddings of one block
 
     @classmethod
     def cosine(cls, centre: np.ndarray) -> "BackEnd":
@@ -48,8 +50,14 @@ class BackEnd:
         parts = zip(self.nuisances, split_blocks(embeddings, blocks), strict=True)
         return np.hstack([nuisance(part) for nuisance, part in parts]) / np.float32(np.sqrt(len(blocks)))
 
+    def lengths(self, embeddings: np.ndarray) -> np.ndarray:
+        """(count,): of embeddings of one block, after compensation and before they are scaled."""
+        return np.linalg.norm(self.nuisances[0].shrink(embeddings), axis=1)
+
     def project_tests(self, embeddings: np.ndarray) -> Projected:
         vectors = self.compensate(embeddings)
+        if self.population:
+            return Projected(vectors, self.population.of_tests(vectors, self.lengths(embeddings)))
         return Projected(vectors, self.cohort.of_tests(vectors) if self.cohort else _no_norms(vectors))
 
     def project_voices(self, embeddings: np.ndarray) -> Projected:

@@ -27,6 +27,9 @@ class Caution:
     slope: float  # the threshold's rise for each unit by which the impostor level exceeds the usual one
     test_slope: float  # the same, where the decoy is made from the test
     test_margin: float  # first added to such a decoy's score; in distances from impostors' median to the usual level
+    # At another rate than 1%, a rise grows by these shares of the distance that the usual threshold has moved.
+    when_stricter: float = 1.0
+    when_looser: float = 0.0
 
 
 class Claims(NamedTuple):
@@ -84,7 +87,8 @@ class DecisionRule:
                     at_site[tests] = calibration.apply(raw, seconds[tests])
             reference = calibration.threshold(_LEVEL_RATE, seconds)[:, None]
             rises = self.caution.slope * np.maximum(0, calibration.apply(claims.impostor_levels, seconds) - reference)
-            rises += np.clip(usual - reference, 0, rises)  # on a shared channel the tail is up to twice as long
+            shares = np.where(usual > reference, self.caution.when_stricter, self.caution.when_looser)
+            rises += np.clip(shares * np.abs(usual - reference), -rises, rises)
         return Decisions(scores, np.maximum(usual + rises, at_site), usual[:, 0], seconds, least_seconds)
 
     def verify(self, claims: Claims, false_accept: float) -> Decisions:

@@ -17,7 +17,8 @@ from farvoice.jobs.notes import write_notes
 from farvoice.jobs.runner import Runner
 from farvoice.scoring.back_end import BackEnd
 from farvoice.scoring.calibration import Calibration
-from farvoice.systems.embedding import ENROLMENT, AnyExtractor, EmbeddingSystem
+from farvoice.systems.embedding import AnyExtractor, EmbeddingSystem
+from farvoice.systems.embedding_plans import PLANS
 from farvoice.systems.embedding_training import LEAST_SPEAKERS
 from farvoice.systems.neural import plain_cosine
 from farvoice.workdir.embedding_dirs import (
@@ -42,8 +43,8 @@ def _cosine(extractor: AnyExtractor | None, enrolment: FeatureDir) -> BackEnd:
 def _weights(enrolment: list[FeatureDir]) -> np.ndarray:
     """Conditions other than the usual ones count equally."""
     names = [directory.condition().name for directory in enrolment]
-    usual = names == list(ENROLMENT)
-    return np.array([ENROLMENT[name][1] if usual else 1 / len(names) for name in names], np.float32)
+    usual = (plan.weights for plan in PLANS.values() if names == list(plan.enrolment))
+    return next(usual, np.full(len(names), 1 / len(names), np.float32))
 
 
 def run(

@@ -132,7 +132,7 @@ def run(
     keeper = [*stale[-1][2].values()][-1]  # the last to be committed keeps the jobs
     parts = runner.split(keeper, decisions, [sum(costs(decision.utterances)) for decision in decisions])
     calibrations = read_calibration(calibration / CALIBRATION) if calibration else {}
-    form, scratch = ScoreFormat(ids, calibrations, store.model.system.CAUTION, threshold.false_alarm), keeper.scratch
+    form, scratch = ScoreFormat(ids, calibrations, store.model.system.caution, threshold.false_alarm), keeper.scratch
     jobs = list(runner.map("score", score_job, parts, model=speakers, site=site, form=form, scratch=scratch))
     notes += [note for _, job_notes in jobs for note in job_notes]
     for _, condition, outputs in stale:

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from farvoice import records
-from farvoice.embeddings.base import PIECE_SECONDS
 from farvoice.errors import FarvoiceError
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import Utterance
 from farvoice.options import Options, option
 from farvoice.scoring.calibration import Calibration
 from farvoice.settings import SeedOptions
-from farvoice.systems.embedding_training import COPIES, FOLDS, LEAST_SPEAKERS, Background, folds_of
+from farvoice.systems.embedding_plans import PLANS
+from farvoice.systems.embedding_training import FOLDS, LEAST_SPEAKERS, Background, folds_of
 from farvoice.training.background import COPY_TABLE
 from farvoice.workdir.embedding_dirs import BACK_END_CALIBRATION, BACK_END_FILE, EmbeddingReader, Origin
 from farvoice.workdir.feature_dirs import XVECTORS, FeatureDir
@@ -43,27 +43,29 @@ def _listing(directory: Path) -> tuple[list[Utterance], np.ndarray]:
     if COPY_TABLE not in entries[0].tables:
         raise FarvoiceError(f"{directory}: has no {COPY_TABLE}; make it with steps/extract_training_embeddings.sh")
     entries.sort(key=lambda entry: list(map(int, entry.tables[COPY_TABLE].split())))
-    people = [int(entry.tables[COPY_TABLE].split()[0]) for entry in entries[:: len(COPIES)]]
+    places = [entry.tables[COPY_TABLE].split() for entry in entries]
+    people = [int(person) for person, _, copy in places if copy == "0"]
     return entries, np.unique(people, return_inverse=True)[1]
 
 
-def _load(directory: Path, blocks: list[int]) -> Background:
+def _load(directory: Path) -> Background:
     (entries, speakers), read = _listing(directory), EmbeddingReader()
-    embeddings = np.empty((len(COPIES), len(speakers), sum(blocks)), np.float16)
+    origin = Origin.needed(directory)
+    copies = len(PLANS[origin.kind].copies)
+    embeddings = np.empty((copies, len(speakers), sum(origin.blocks)), np.float16)
     for number, entry in enumerate(entries):
-        embeddings[number % len(COPIES), number // len(COPIES)] = read(entry).vector
-    return Background(embeddings, blocks, speakers)
+        embeddings[number % copies, number // copies] = read(entry).vector
+    return Background(embeddings, origin.blocks, speakers, PLANS[origin.kind])
 
 
 def fold_job(
-    folds: list[int], embeddings: Path, blocks: list[int], cohort: bool, out: Path, seed: int
+    folds: list[int], embeddings: Path, cohort: bool, out: Path, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Writes the back end of all the speakers, and returns the target and impostor scores of each other fold."""
-    background, trials = _load(embeddings, blocks), []
+    background, trials = _load(embeddings), []
     for fold in folds:
         held_out = folds_of(background.speakers) == fold
-        back_end = background.fit(~held_out, seed)
-        back_end = background.with_cohort(back_end, ~held_out, seed) if cohort else back_end
+        back_end = background.fit(~held_out, cohort, seed)
         if fold == _ALL:
             records.save(out / BACK_END_FILE, back_end)
         else:
@@ -78,8 +80,7 @@ def run(
     if output is None:
         return
     pieces = np.bincount(_listing(embeddings)[1])
-    if (origin := Origin.read(embeddings)) is None:
-        raise FarvoiceError(f"{embeddings}: does not say which extractor made it")
+    origin = Origin.needed(embeddings)
     cohort = cohort and len(pieces) >= LEAST_SPEAKERS
     folds = [_ALL, *range(FOLDS)] if cohort and (pieces > 1).sum() >= LEAST_SPEAKERS else [_ALL]
     results = runner.map(
@@ -87,13 +88,12 @@ def run(
         fold_job,
         runner.split(output, folds),
         embeddings=embeddings.absolute(),
-        blocks=origin.blocks,
         cohort=cohort,
         out=output.file(),
         seed=random.seed,
     )
     if trials := [fold for result in results for fold in result]:
-        calibration = Calibration.of_folds(trials, PIECE_SECONDS, options.session_discount)
+        calibration = Calibration.of_folds(trials, PLANS[origin.kind].piece_seconds, options.session_discount)
         records.save(output.file(BACK_END_CALIBRATION), calibration)
     origin.write(output.file())
     output.commit()

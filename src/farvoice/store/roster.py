@@ -43,7 +43,7 @@ class Roster:
     def rule(self) -> DecisionRule:
         site = self.store.site_thresholds
         at_site = (site.shared, site.offsets_of(self.voices)) if site else None
-        return DecisionRule(self.store.calibration, self.store.model.system.CAUTION, at_site)
+        return DecisionRule(self.store.calibration, self.store.model.system.caution, at_site)
 
     def score(self, test: Heard) -> Claims:
         """By the directory's first system."""

@@ -118,6 +118,10 @@ class System(ABC, Generic[Input, Analysis, Speakers]):
         """(tests, speakers) for each of `names`."""
 
     @property
+    def caution(self) -> Caution:
+        return self.CAUTION
+
+    @property
     def uses_decoys(self) -> bool:
         return True
 

@@ -5,13 +5,11 @@ scores another toolkit's embeddings.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from farvoice.acoustics.degrade import Degradation
-from farvoice.acoustics.signals import Condition
 from farvoice.embeddings.base import Embedding, Extractor, mean_vector
 from farvoice.embeddings.log_covariance import LogCovariance
 from farvoice.embeddings.network import NetworkExtractor
@@ -21,19 +19,10 @@ from farvoice.scoring.cohort import normalise
 from farvoice.scoring.decision import Caution
 from farvoice.scoring.shared_channel import SharedChannel
 from farvoice.systems.base import CHANNEL, Decoys, System, Voice
+from farvoice.systems.embedding_plans import PLANS, ROBUST_PLAN
 from farvoice.systems.frontend import Speech
 
 AnyExtractor = LogCovariance | NetworkExtractor
-
-# A speaker is the weighted mean of their speech under these conditions.
-ENROLMENT = {
-    "close": (Degradation(), 0.55),
-    "room1": (Degradation(room=1.0), 0.15),
-    "room2": (Degradation(room=1.0), 0.15),
-    "noisy": (Degradation(room=1.0, noise=1.0), 0.15),
-}
-ENROLMENT_WEIGHTS = np.array([weight for _, weight in ENROLMENT.values()], np.float32)
-_SITE_WEIGHT = 0.75  # the rest of a site's offset comes from the voices of its few talkers, not from the room
 
 
 @dataclass(frozen=True)
@@ -42,10 +31,6 @@ class _Analysis:
     tests: Projected  # of those that hold speech
     frames: np.ndarray  # of speech, in each of those
     narrowband: np.ndarray  # of bool, for each of those
-
-
-def enrolment_conditions(seed: int = 0) -> list[Condition]:
-    return [Condition(name, room=name, seed=seed, degradation=how) for name, (how, _) in ENROLMENT.items()]
 
 
 def embed_speaker(extractor: Extractor, utterances: Iterable[Speech]) -> Iterable[Embedding]:
@@ -89,7 +74,8 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
         """The value for `site`, from other people's speech in the room."""
         if (mean := mean_vector(embeddings)) is None:
             raise FarvoiceError("the site's recordings hold no speech")
-        return _SITE_WEIGHT * (mean - self.back_end.centre)
+        plan = PLANS[self.extractor.TAG] if self.extractor else ROBUST_PLAN
+        return plan.site_weight * (mean - self.back_end.centre)
 
     def enroll(self, speaker: str, speech: Sequence[Iterable[Embedding]]) -> Voice | None:
         means = [mean for mean in map(mean_vector, speech) if mean is not None]
@@ -117,37 +103,50 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
         return [scores]
 
     @property
+    def caution(self) -> Caution:
+        """A network's scores scatter less on a shared channel, so its threshold there moves less with the rate."""
+        return replace(self.CAUTION, when_stricter=-0.3, when_looser=0.4) if self.back_end.population else self.CAUTION
+
+    @property
     def uses_decoys(self) -> bool:
-        return isinstance(self.extractor, LogCovariance)
+        return isinstance(self.extractor, LogCovariance) or bool(self.back_end.population)
 
     @cached_property
     def _shared_channel(self) -> SharedChannel:
         return SharedChannel(self.back_end)
 
-    def likeness(self, voice: Voice, decoys: Iterable[Embedding]) -> float:
-        """The voice's cosine with the mean of some decoys; 0 if they hold no speech frames."""
+    def _direction(self, decoys: Iterable[Embedding]) -> np.ndarray:
+        """Their compensated mean; zeros if they hold no speech frames."""
         mean = mean_vector(decoys)
-        return 0.0 if mean is None else float(self.back_end.compensate(mean[None])[0] @ voice.arrays["vector"])
+        return np.zeros_like(self.back_end.centre) if mean is None else self.back_end.compensate(mean[None])[0]
 
     def measure_channel(self, voice: Voice, decoys: Decoys[Embedding]) -> np.ndarray:
+        """For a network, the decoys' direction. Otherwise what `SharedChannel` makes of their likeness to the voice."""
         other_voices = [each for decoy in decoys.other_voices for each in decoy]
-        seconds = sum(each.frames for each in other_voices) * self._extractor().frame_seconds
-        likenesses = self.likeness(voice, other_voices), self.likeness(voice, decoys.pauses())
-        return self._shared_channel.measure(voice.arrays["vector"], *likenesses, seconds / decoys.share, seconds)
+        if self.back_end.population:
+            return self._direction(other_voices)
+        vector, seconds = voice.arrays["vector"], sum(e.frames for e in other_voices) * self._extractor().frame_seconds
+        likenesses = float(self._direction(other_voices) @ vector), float(self._direction(decoys.pauses()) @ vector)
+        return self._shared_channel.measure(vector, *likenesses, seconds / decoys.share, seconds)
 
     def channel_of(self, voice: Voice) -> np.ndarray:
         if CHANNEL in voice.arrays or not self.uses_decoys:
             return super().channel_of(voice)
+        if self.back_end.population:
+            return self._direction([])
         return self._shared_channel.measure(voice.arrays["vector"])
 
     def hides_voice(self, voice: Voice) -> bool:
-        return self._shared_channel.hides_voice(self.channel_of(voice))
+        return not self.back_end.population and self._shared_channel.hides_voice(self.channel_of(voice))
 
     def impostor_levels(self, analysis: _Analysis, speakers: Projected, channels: np.ndarray) -> np.ndarray:
         if not self.uses_decoys:
             return super().impostor_levels(analysis, speakers, channels)
-        seconds = analysis.frames * self._extractor().frame_seconds
-        cosines = self._shared_channel.limits(analysis.tests.vectors, seconds, analysis.narrowband, channels)
+        tests, seconds = analysis.tests.vectors, analysis.frames * self._extractor().frame_seconds
+        if population := self.back_end.population:
+            cosines = population.impostor_cosines(tests, seconds, speakers.vectors, channels)
+        else:
+            cosines = self._shared_channel.limits(tests, seconds, analysis.narrowband, channels)
         levels = np.zeros((len(analysis.spoken), len(channels)))
         levels[analysis.spoken] = normalise(cosines, analysis.tests.norms, speakers.norms)
         return levels

@@ -1,21 +1,16 @@
 """Training the embedding system's back end from the embeddings of degraded copies of background speech."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from farvoice.acoustics.degrade import Degradation
 from farvoice.scoring.back_end import BackEnd, split_blocks
 from farvoice.scoring.cohort import Cohort
 from farvoice.scoring.nuisance import Nuisance
-from farvoice.systems.embedding import ENROLMENT_WEIGHTS
+from farvoice.scoring.population import Population
+from farvoice.systems.embedding_plans import NEURAL_PLAN, Plan
 
-# The first four stand for enrolment's conditions. Speech at another speed counts as another speaker's.
-COPIES = (
-    Degradation(),
-    *(Degradation(room=0.8, noise=0.5, colour=2.5, speed=speed) for speed in (1, 1, 1, 0.9, 0.9, 1.1, 1.1)),
-)
 FOLDS = 3
 LEAST_SPEAKERS = 12  # for a cohort and for calibration
 _COHORT_TESTS = 600
@@ -29,27 +24,47 @@ def folds_of(speakers: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Background:
-    """Pieces of speech, each embedded in every one of COPIES."""
+    """Pieces of speech, each embedded in every one of the plan's copies."""
 
     embeddings: np.ndarray  # (copies, pieces, dim), in half precision to spare memory
     blocks: Sequence[int]
     speakers: np.ndarray  # (pieces,): numbered from 0
+    plan: Plan
 
     def _voices(self, groups: list[np.ndarray]) -> np.ndarray:
         """An embedding of each group of pieces, made as enrolment makes it."""
-        copies = self.embeddings[: len(ENROLMENT_WEIGHTS)]
-        return np.array([ENROLMENT_WEIGHTS @ copies[:, pieces].mean(1, np.float32) for pieces in groups])
+        copies = self.embeddings[: len(self.plan.enrolment)]
+        return np.array([self.plan.weights @ copies[:, pieces].mean(1, np.float32) for pieces in groups])
 
-    def fit(self, used: np.ndarray, seed: int) -> BackEnd:
-        """Without a cohort, from the pieces where the mask `used` is true."""
-        labels = np.concatenate([self.speakers[used] * 1000 + round(100 * copy.speed) for copy in COPIES])
+    def fit(self, used: np.ndarray, cohort: bool, seed: int) -> BackEnd:
+        """From the pieces where the mask `used` is true. With `cohort`, scores are normalised against them."""
+        if self.plan is NEURAL_PLAN:
+            back_end = self._regressed(used)
+            return self._with_population(back_end, used) if cohort else back_end
+        back_end = self._whitened(used, seed)
+        return self._with_cohort(back_end, used, seed) if cohort else back_end
+
+    def _rows(self, used: np.ndarray) -> np.ndarray:
+        return np.concatenate(self.embeddings[:, used], dtype=np.float32)
+
+    def _regressed(self, used: np.ndarray) -> BackEnd:
+        clean = [self.embeddings[0, self.speakers == person].mean(0, float) for person in np.unique(self.speakers)]
+        targets = np.array(clean)[np.tile(self.speakers[used], len(self.embeddings))]
+        return BackEnd([Nuisance.regress(self._rows(used), targets)])
+
+    def _with_population(self, back_end: BackEnd, used: np.ndarray) -> BackEnd:
+        rows = self._rows(used)
+        return replace(back_end, population=Population.fit(back_end.compensate(rows), back_end.lengths(rows)))
+
+    def _whitened(self, used: np.ndarray, seed: int) -> BackEnd:
+        labels = np.concatenate([self.speakers[used] * 1000 + round(100 * copy.speed) for copy in self.plan.copies])
         blocks = split_blocks(self.embeddings, self.blocks)
         rows = (block[:, used].reshape(len(labels), -1).astype(np.float32) for block in blocks)
         return BackEnd([Nuisance.fit(x, labels, np.random.default_rng(seed)) for x in rows])
 
-    def with_cohort(self, back_end: BackEnd, used: np.ndarray, seed: int) -> BackEnd:
+    def _with_cohort(self, back_end: BackEnd, used: np.ndarray, seed: int) -> BackEnd:
         people, pieces = np.unique(self.speakers[used]), np.flatnonzero(used)
-        drawn = np.random.default_rng(seed).permutation(len(COPIES) * len(pieces))[:_COHORT_TESTS]
+        drawn = np.random.default_rng(seed).permutation(len(self.plan.copies) * len(pieces))[:_COHORT_TESTS]
         copies, chosen = drawn // len(pieces), pieces[drawn % len(pieces)]
         tests = back_end.compensate(self.embeddings[copies, chosen])
         enrolments = [np.flatnonzero(self.speakers == person)[:_ENROLMENT_PIECES] for person in people]
@@ -66,7 +81,7 @@ class Background:
             pieces = np.flatnonzero(self.speakers == person)
             enrolments.append(pieces[: min(_ENROLMENT_PIECES, max(1, len(pieces) - 1))])
             tests += pieces[len(enrolments[-1]) :][-_TEST_PIECES:].tolist()
-        copies = len(ENROLMENT_WEIGHTS)
+        copies = len(self.plan.enrolment)
         heard = back_end.project_tests(np.concatenate(self.embeddings[:copies, tests]))
         scores = back_end.score(heard, back_end.project_voices(self._voices(enrolments)))
         same = np.tile(self.speakers[tests], copies)[:, None] == people

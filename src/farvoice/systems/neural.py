@@ -10,7 +10,8 @@ from farvoice.embeddings.network import NetworkExtractor, same_network
 from farvoice.features.stream import Stream, StreamOptions
 from farvoice.scoring.back_end import BackEnd
 from farvoice.scoring.calibration import Calibration
-from farvoice.systems.embedding import ENROLMENT_WEIGHTS, EmbeddingSystem, enrolment_conditions
+from farvoice.systems.embedding import EmbeddingSystem
+from farvoice.systems.embedding_plans import NEURAL_PLAN
 from farvoice.systems.frontend import FrontEnd
 from farvoice.systems.model import Model
 from farvoice.vad.silero import SileroDetector
@@ -45,6 +46,6 @@ def ready_model(extractor: NetworkExtractor, detector: SileroDetector) -> tuple[
     """A model that needs no training, and its thresholds. Without a packaged back end there are none."""
     packaged = packaged_back_end(extractor)
     back_end = packaged.back_end if packaged else plain_cosine(extractor)
-    system = EmbeddingSystem(NEURAL, extractor, back_end, ENROLMENT_WEIGHTS)
-    model = Model(system, neural_front_end(extractor, detector), enrolment_conditions())
+    system = EmbeddingSystem(NEURAL, extractor, back_end, NEURAL_PLAN.weights)
+    model = Model(system, neural_front_end(extractor, detector), NEURAL_PLAN.conditions())
     return model, {NEURAL: packaged.calibration} if packaged else {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.acoustics.degrade import Degradation
-from farvoice.embeddings.base import PIECE_SECONDS, cut_and_join
+from farvoice.embeddings.base import cut_and_join
 from farvoice.kaldi.datadir import Utterance, by_speaker
 from farvoice.kaldi.utterances import read_utterances
 from farvoice.options import Options, option
@@ -28,19 +28,19 @@ class BackgroundOptions(Options):
     )
 
 
-def sample_people(utterances: list[Utterance], seconds: float) -> list[Person]:
+def sample_people(utterances: list[Utterance], seconds: float, piece_seconds: float) -> list[Person]:
     """At most `seconds` of speech, from few enough speakers that each has several pieces."""
     speakers = list(by_speaker(utterances).values())
-    most = max(LEAST_SPEAKERS, int(seconds / PIECE_SECONDS / 4))
+    most = max(LEAST_SPEAKERS, int(seconds / piece_seconds / 4))
     chosen = [utterance for speech in speakers[:: -(-len(speakers) // most)] for utterance in speech]
     sample = chosen if sum(costs(chosen)) <= seconds else sample_speech(chosen, seconds)
     return list(enumerate(by_speaker(sample).values()))
 
 
-def audio_pieces(utterances: list[Utterance], front_end: FrontEnd) -> Iterator[np.ndarray]:
+def audio_pieces(utterances: list[Utterance], front_end: FrontEnd, piece_seconds: float) -> Iterator[np.ndarray]:
     """One speaker's audio: long utterances are cut, and short ones joined."""
     signals = (front_end.mono(samples, rate) for _, samples, rate in read_utterances(utterances))
-    return cut_and_join((signal for signal in signals if signal.any()), PIECE_SECONDS * front_end.rate)
+    return cut_and_join((signal for signal in signals if signal.any()), piece_seconds * front_end.rate)
 
 
 def degraded_frames(signal: np.ndarray, copy: Degradation, front_end: FrontEnd, rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from farvoice.models.onnx_runtime import OnnxGraph
 from farvoice.vad.detector import Detector, Signal
-from farvoice.vad.flags import stretches
+from farvoice.vad.flags import stretches, widened
 
 RATE, STEP, CONTEXT = 16000, 512, 64  # each step takes STEP new samples, and the CONTEXT before them
 STEP_SECONDS = STEP / RATE
@@ -116,8 +116,10 @@ class SileroDetector(Detector):
     graph: OnnxGraph
     takes_sequences: bool = False  # the graph is ours, for many steps at once; otherwise it is the makers'
     threshold: float = 0.3  # on the probability of speech
-    padding: float = 0.1  # seconds kept on each side of speech
-    shortest_pause: float = 0.2  # seconds; a shorter one is kept with the speech around it
+    # A speaker network loses more by missing faint speech than by hearing some noise, so it is given more than counts.
+    faint_threshold: float = 0.15
+    padding: float = 0.25  # seconds kept on each side of faint speech
+    shortest_pause: float = 0.5  # seconds; a shorter gap between the padded stretches is kept too
     least_speech: float = 0.5  # seconds; if less is found, the models are given the whole utterance
 
     def probabilities(self, samples: np.ndarray, rate: int, loud: float = _LOUD) -> np.ndarray:
@@ -136,15 +138,13 @@ class SileroDetector(Detector):
         probabilities = self.probabilities(signal.samples, signal.rate)
         centres = (np.arange(len(signal.log_energy)) + 1) * signal.frame_seconds
         steps = np.minimum((centres / STEP_SECONDS).astype(int), len(probabilities) - 1)
-        found = (probabilities[steps] > self.threshold) & signal.sounding
+        found, faint = ((probabilities[steps] > t) & signal.sounding for t in (self.threshold, self.faint_threshold))
         seconds = int(np.count_nonzero(found)) * signal.frame_seconds
-        if seconds < self.least_speech:
+        if np.count_nonzero(faint) * signal.frame_seconds < self.least_speech:
             return signal.sounding, seconds
-        padding, voiced, previous_end = round(self.padding / signal.frame_seconds), np.zeros_like(found), -np.inf
-        for start, end in stretches(found):
-            joined = (start - previous_end) * signal.frame_seconds < self.shortest_pause
-            voiced[max(0, int(previous_end) if joined else start - padding) : end + padding] = True
-            previous_end = end
+        voiced = widened(faint, round(self.padding / signal.frame_seconds))
+        for start, end in stretches(~voiced):
+            voiced[start:end] = (end - start) * signal.frame_seconds < self.shortest_pause
         return voiced & signal.sounding, seconds
 
     def find_speech(self, samples: np.ndarray, rate: int) -> np.ndarray:

@@ -31,10 +31,11 @@ class Origin:
 
     extractor: str  # its digest
     blocks: list[int]
+    kind: str  # its TAG
 
     @classmethod
     def of(cls, extractor: AnyExtractor) -> "Origin":
-        return cls(digest(extractor), list(extractor.blocks))
+        return cls(digest(extractor), list(extractor.blocks), extractor.TAG)
 
     def write(self, directory: Path) -> None:
         records.save(directory / _ORIGIN_FILE, self)
@@ -43,6 +44,12 @@ class Origin:
     def read(cls, directory: Path) -> "Origin | None":
         """None for another toolkit's embeddings."""
         return records.load(directory / _ORIGIN_FILE, cls) if (directory / _ORIGIN_FILE).exists() else None
+
+    @classmethod
+    def needed(cls, directory: Path) -> "Origin":
+        if (origin := cls.read(directory)) is None:
+            raise FarvoiceError(f"{directory}: does not say which extractor it belongs to")
+        return origin
 
 
 def commit_extractor(output: Output, extractor: AnyExtractor, front_end: FrontEnd) -> None:
