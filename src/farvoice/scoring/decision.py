@@ -27,6 +27,7 @@ class Caution:
     slope: float  # the threshold's rise for each unit by which the impostor level exceeds the usual one
     test_slope: float  # the same, where the decoy is made from the test
     test_margin: float  # first added to such a decoy's score; in distances from impostors' median to the usual level
+    test_growth: float = 0.0  # the share by which `test_slope` grows with each unit of that excess
     # At another rate than 1%, a rise grows by these shares of the distance that the usual threshold has moved.
     when_stricter: float = 1.0
     when_looser: float = 0.0
@@ -110,5 +111,7 @@ class DecisionRule:
         raw, caution = replace(self.calibration, affine=None), self.caution
         reference, median = (raw.threshold(rate, claims.seconds)[:, None] for rate in (_LEVEL_RATE, 0.5))
         excess = decoy_scores + caution.test_margin * (reference - median) - reference
-        levels = reference + excess * caution.test_slope / caution.slope
+        levels = (
+            reference + excess * (1 + caution.test_growth * np.maximum(excess, 0)) * caution.test_slope / caution.slope
+        )
         return claims._replace(impostor_levels=np.maximum(claims.impostor_levels, levels))

@@ -21,6 +21,7 @@ _USELESS_LIMIT = 9.0  # hardly any speaker's own speech reaches it
 
 # For each measure, the value at which it starts to make a channel unusual, and the value at which it fully does.
 _CLEANNESS, _LIKE_OTHER_VOICES, _LIKE_PAUSES = (1.05, 0.65), (0.29, 0.35), (0.24, 0.3)
+_SPEECH_SHARE = 0.8, 0.7
 # Likewise, when a test has another channel than the voice: the voice is fairly clean, and the test is much less so.
 _FAIRLY_CLEAN, _LESS_CLEAN = (0.4, 0.7), (0.4, 1.0)
 # The limit rises further by a weight times a measure's excess over a start, as (start, weight).
@@ -103,13 +104,16 @@ class SharedChannel:
         like_pauses: float = 0.0,
         seconds: float = _ENROLMENT_SECONDS[0],
         decoy_seconds: float = _ENROLMENT_SECONDS[0],
+        speech_share: float = 1.0,
     ) -> np.ndarray:
         """A voice's channel, (4,), from its cosines with the two kinds of decoy and the speech behind it and them.
 
         A short enrolment is given only part of the allowance for its length, since less is known of it.
+        `speech_share` is the share of the embedded frames that are speech. Older front ends also embed room tone.
         """
         growth, decoy_growth = (float(_growth(length, _ENROLMENT_SECONDS)) for length in (seconds, decoy_seconds))
         cleanness = self._cleanness(voice[None])[0] / max(growth**2, growth**_SHORT_POWER)
+        cleanness -= _ramp(np.array(speech_share), _SPEECH_SHARE) * max(0, cleanness - _CLEANNESS[1])
         at_least_usual = max(1.0, growth)
         other_voices = like_other_voices / growth / decoy_growth
         return np.array([cleanness, other_voices, like_pauses / at_least_usual, at_least_usual])

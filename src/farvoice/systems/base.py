@@ -87,7 +87,7 @@ class System(ABC, Generic[Input, Analysis, Speakers]):
     """
 
     # Speakers' own mixtures score decoys lower than they do real impostors, and the more so the worse the channel.
-    CAUTION: ClassVar = Caution(slope=1.75, test_slope=1.5, test_margin=0.6)
+    CAUTION: ClassVar = Caution(slope=1.75, test_slope=1.5, test_margin=0.6, test_growth=0.05)
 
     @property
     @abstractmethod

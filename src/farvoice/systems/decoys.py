@@ -39,7 +39,7 @@ class Excerpts:
 
 
 def _hear(model: Model, signals: Iterable[np.ndarray]) -> Heard:
-    return model.system.test_input([model.heard_by()(signal, check_speech=False) for signal in signals])
+    return model.system.test_input([model.heard_by()(signal) for signal in signals])
 
 
 def with_channel(model: Model, voice: Voice, enrolment: Excerpts) -> Voice:

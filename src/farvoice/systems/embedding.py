@@ -46,7 +46,7 @@ def embed_decision(extractor: Extractor, utterances: Sequence[Speech]) -> list[E
 
 @dataclass(frozen=True)
 class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
-    CAUTION = Caution(slope=1.0, test_slope=2.5, test_margin=0.1)
+    CAUTION = Caution(slope=1.0, test_slope=2.0, test_margin=0.1, test_growth=0.15)
     TAG = "embedding"
 
     name: str
@@ -127,7 +127,8 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
             return self._direction(other_voices)
         vector, seconds = voice.arrays["vector"], sum(e.frames for e in other_voices) * self._extractor().frame_seconds
         likenesses = float(self._direction(other_voices) @ vector), float(self._direction(decoys.pauses()) @ vector)
-        return self._shared_channel.measure(vector, *likenesses, seconds / decoys.share, seconds)
+        speech_share = sum(each.seconds for each in other_voices) / max(seconds, 1e-3)
+        return self._shared_channel.measure(vector, *likenesses, seconds / decoys.share, seconds, speech_share)
 
     def channel_of(self, voice: Voice) -> np.ndarray:
         if CHANNEL in voice.arrays or not self.uses_decoys:

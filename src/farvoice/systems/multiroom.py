@@ -16,7 +16,7 @@ from farvoice.systems.base import Decoys, Frames, System, Test, Voice
 from farvoice.systems.frontend import Speech
 
 _PAUSES_WEIGHT = 0.25
-_NOISE_GAIN, _GAIN_PER_NAT = 0.35, 0.035  # impostors outscore decoys in noise, and on a channel far from the UBM's
+_NOISE_GAIN, _GAIN_PER_NAT = 0.35, 0.08  # impostors outscore decoys in noise, and on a channel far from the UBM's
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class _Search:
 class MultiRoom(System[Speech, tuple[np.ndarray, list[_Search]], tuple[int, list[Table]]]):
     """Configuration 1 without `room_ubms`, and configuration 2 with them. With one clean "room" it is the baseline."""
 
-    CAUTION = Caution(slope=1.1, test_slope=1.25, test_margin=0.75)
+    CAUTION = Caution(slope=1.1, test_slope=1.25, test_margin=0.75, test_growth=_GAIN_PER_NAT)
     TAG = "gmm-ubm"
 
     name: str
