@@ -83,7 +83,7 @@ def false_alarms(rule: DecisionRule, claims: Claims, is_target: np.ndarray, coun
 
 def rates(store: ModelDir, enrolments: dict, tests: list, channel: Channel, format_1: bool) -> list[float]:
     model, front_end = store.model, store.model.heard_by()
-    rule, name = DecisionRule(store.calibration, model.system.CAUTION), model.system.names.index(store.names[0])
+    rule, name = DecisionRule(store.calibration, model.system.caution), model.system.names.index(store.names[0])
 
     def recorded(samples: np.ndarray) -> np.ndarray:
         heard = channel(samples)
