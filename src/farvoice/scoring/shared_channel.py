@@ -16,7 +16,7 @@ from farvoice.scoring.back_end import BackEnd, split_blocks
 
 # Limits are counted in this: a voice's typical cosine with its nearest impostors, under a well-trained back end.
 _UNIT = 0.042
-_ORDINARY_LIMIT, _UNUSUAL_LIMIT = 1.5, 3.3
+_ORDINARY_LIMIT, _NARROWBAND_LIMIT, _UNUSUAL_LIMIT = 1.5, 3.3, 3.8
 _USELESS_LIMIT = 9.0  # hardly any speaker's own speech reaches it
 
 # For each measure, the value at which it starts to make a channel unusual, and the value at which it fully does.
@@ -25,7 +25,7 @@ _SPEECH_SHARE = 0.8, 0.7
 # Likewise, when a test has another channel than the voice: the voice is fairly clean, and the test is much less so.
 _FAIRLY_CLEAN, _LESS_CLEAN = (0.4, 0.7), (0.4, 1.0)
 # The limit rises further by a weight times a measure's excess over a start, as (start, weight).
-_OTHER_VOICES_RISE, _OTHER_VOICES_SQUARED_RISE, _PAUSES_RISE = (0.21, 7.0), (0.3, 160.0), (0.24, 22.0)
+_OTHER_VOICES_RISE, _OTHER_VOICES_SQUARED_RISE, _PAUSES_RISE = (0.21, 7.0), (0.3, 240.0), (0.24, 22.0)
 
 _NUISANCE_AXES = 100  # of each block: the strongest ones, which show rooms and noise
 _FOLDS = 3
@@ -135,12 +135,12 @@ class SharedChannel:
     ) -> np.ndarray:
         """(tests, voices): the cosine that 1% of impostors reach. `channels` (voices, 4) are from `measure`.
 
-        A narrowband test lies far along some voices, whoever speaks, so it counts as unusual against all of them.
+        A narrowband test lies far along some voices, whoever speaks, so it has a least limit against all of them.
         """
         growth, cleanness = _growth(seconds, _TEST_SECONDS)[:, None], channels[:, 0]
         test_cleanness = _TEST_CLEANNESS_SCALE * self._cleanness(tests)[:, None] / growth
         other_channel = _ramp(cleanness, _FAIRLY_CLEAN) * _ramp(cleanness - test_cleanness, _LESS_CLEAN)
         other_channel *= self.back_end.cohort is not None  # without one, cleanness is unknown
         if_shared, always = self._parts(channels)
-        limits = np.maximum((1 - other_channel) * if_shared + always, _UNUSUAL_LIMIT * narrowband[:, None])
+        limits = np.maximum((1 - other_channel) * if_shared + always, _NARROWBAND_LIMIT * narrowband[:, None])
         return self._unit * limits * channels[:, 3] * np.maximum(growth, np.sqrt(growth))
