@@ -75,7 +75,7 @@ class Bench:
         self.toy, self.enroll = toy, given.enroll or toy / "enroll"
         self.tests = given.test if given.enroll else [toy / "test"]
         self.background = given.background if given.enroll else [toy / "background"]
-        self.sounds = given.sounds
+        self.sounds, self.meeting, self.senko = given.sounds, given.meeting, given.senko
         self.rooms = given.test_rooms or ROOT / "conf/toy-rooms.tsv"
 
     def fresh(self, name: str) -> Path:

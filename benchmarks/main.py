@@ -13,6 +13,7 @@ from pathlib import Path
 import commands
 import kernels
 import live
+import meetings
 import neural
 import recipe
 import scale
@@ -22,7 +23,7 @@ from harness import Bench
 
 GROUPS = {
     function.__name__: function
-    for module in (kernels, vectors, commands, recipe, live, neural, speech_check, scale)
+    for module in (kernels, vectors, commands, recipe, live, neural, meetings, speech_check, scale)
     for function in module.BENCHMARKS
 }
 
@@ -35,6 +36,8 @@ def main() -> None:
     for name in ("test", "background"):
         parser.add_argument(f"--{name}", type=Path, action="append", default=[], help="as for run.sh")
     parser.add_argument("--sounds", type=Path, nargs="+", default=[], help="noise and music, for speech_check")
+    parser.add_argument("--meeting", type=Path, help="a recording of several talkers, for meetings and four_hours")
+    parser.add_argument("--senko", type=Path, metavar="PYTHON", help="of an environment that has senko, for meetings")
     parser.add_argument("--scratch", type=Path, help="keep inputs and runs here, to reuse them; the rows need 15 GB")
     given = parser.parse_args()
     if unknown := set(given.groups) - GROUPS.keys():

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 from helpers import farvoice, kaldi, needs_kaldi, read_results, read_scores, refusal, script, write_files
 
-from farvoice import Recogniser
+from farvoice import Recogniser, diarize
 from farvoice.acoustics.beamform import Beamformer, loud_spectrum
 from farvoice.acoustics.localise import area_weights, cross_phases, template
 from farvoice.acoustics.rooms import Room, simulate
@@ -201,6 +201,15 @@ def test_listening_to_the_array_and_calibrating_a_new_area(run, room, corpus, tm
         "has 2 channels, and the model's array has 4"
         in farvoice("identify", model, tmp_path / "stereo.wav", status=2).stderr
     )
+
+
+def test_the_array_tells_strangers_with_one_voice_apart_and_gives_each_turn_its_area(run):
+    places = [Reverberator(response(ANGLES[area], 1.4)) for area in ("1", "door")]
+    prompts = [prompt for prompt in toy.prompts(0) if prompt.speaker == "other12"]
+    turns = [places[at // 2 % 2](Source(toy.speak(prompt, toy.lexicon(0), 0))) for at, prompt in enumerate(prompts)]
+    timeline = diarize(Recogniser(run / "exp/models/array"), (np.concatenate(turns), 16000), 2, false_alarm=0.01)
+    assert [turn.area for turn in timeline.turns] == ["1", "door"] * 3
+    assert [turn.speaker for turn in timeline.turns] == ["unknown-1", "unknown-2"] * 3
 
 
 def test_real_recordings_calibrate_without_any_response(corpus, room, tmp_path):

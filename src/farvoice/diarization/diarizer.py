@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farvoice.diarization.boundaries import refine_boundaries
 from farvoice.diarization.clustering import Group, cluster, groups_of
 from farvoice.diarization.naming import Claim, find_talkers
 from farvoice.diarization.pieces import Piece, PieceAnalyser, cut_speech, levels
@@ -73,17 +74,18 @@ class Diarizer:
             return claim.speaker if (claim := claim_of(mask)) else None
 
         labels = cluster(block, name_of, fewest, self._speakers or math.inf)
-        self._parts += self._parts_of(pieces, (labels + len(self._groups)).tolist())
+        times = refine_boundaries(block, labels, self._analyser, self._vectors).tolist()
+        self._parts += self._parts_of(pieces, times, (labels + len(self._groups)).tolist())
         self._groups += groups_of(block, labels)
         self._claims += [claim_of(labels == group) for group in range(labels.max() + 1)]
 
-    def _parts_of(self, pieces: list[Piece], groups: list[int]) -> Iterator[_Part]:
+    def _parts_of(self, pieces: list[Piece], times: list[list[float]], groups: list[int]) -> Iterator[_Part]:
         """A voice's pieces are located a few at a time, which is surer than each alone."""
         for group, run in itertools.groupby(range(len(pieces)), key=groups.__getitem__):
             indices = list(run)
             for together in np.array_split(indices, math.ceil(len(indices) / _PIECES_AN_AREA)):
                 area = self._analyser.area_of([pieces[at] for at in together])
-                yield from (_Part(pieces[at].start, pieces[at].end, group, area) for at in together)
+                yield from (_Part(times[at][0], times[at][1], group, area) for at in together)
 
     def finish(self) -> list[Turn]:
         """Strangers are numbered in the order in which they first speak."""

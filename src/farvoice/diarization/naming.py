@@ -8,7 +8,7 @@ from farvoice.diarization.clustering import Group, next_merge
 
 # Two groups may both pass for one enrolled person. The weaker is that person too if it is this far from the threshold
 # towards the stronger one's score. Otherwise it is someone who sounds a little like them.
-_SECOND_CLAIM = 0.3
+_SECOND_CLAIM = 0.25
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ _PADDING = 3
 _DIP_WIDTH = 12
 
 _MOST_MICS = 8  # whose phases are kept: the pairs of more would fill the memory
-_TEST_SECONDS = 8.0  # of speech in each test that names a voice: about what thresholds are set for
-_MOST_TESTS = 6
+_TEST_SECONDS = 15.0  # of speech in each test that names a voice
+_MOST_TESTS = 4
 
 
 @dataclass(frozen=True)

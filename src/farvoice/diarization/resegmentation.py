@@ -16,7 +16,7 @@ from farvoice.diarization.pieces import Piece
 # Evidence is counted in seconds of speech that is as near to its voice as is usual in the recording.
 _CHANGE_COST, _CHANGE_COST_AFTER_PAUSE = 0.17, 0.07
 _PAUSE = 0.8  # seconds
-_TALKATIVE = 0.015  # the prior for those who speak much: evidence for each factor of e in a voice's talking time
+_TALKATIVE = 0.025  # the prior for those who speak much: evidence for each factor of e in a voice's talking time
 
 
 def viterbi(evidence: np.ndarray, change_costs: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ class PieceVectors:
     def _voices(self, pieces: Sequence[Piece]) -> np.ndarray:
         if embeddings := [piece.vector for piece in pieces if piece.embedding]:
             return np.array(embeddings)
-        if len(pieces) < _LEAST_PIECES:
+        if len(pieces) < _LEAST_PIECES and not self._fitted:
             return np.ones((len(pieces), 1), np.float32)
         cepstra = [piece.speech.feats[piece.speech.voiced, :_CEPSTRA] for piece in pieces]
         embedder = self._fitted[0] if self._fitted else StreamEmbedder.fit(cepstra, self._frame_seconds)

@@ -13,8 +13,8 @@ from farvoice.scoring.decision import NOT_SPEECH
 from farvoice.vad.endpoints import Endpointer, Stretch
 
 _WINDOW = 1.0  # seconds in which a change of talker is looked for
-_EARLIEST_CHANGE, _LATEST_CHANGE = 0.1, 0.6  # seconds before and after the start of the window that shows one
-_GUESS_EVERY = 0.99  # seconds; a little under one, so that rounding never skips a guess
+_EARLIEST_CHANGE, _LATEST_CHANGE = 0.4, 0.45  # seconds before and after the start of the window that shows one
+_GUESS_EVERY = 0.98  # seconds; a little under one, so that rounding never skips a guess
 _LEAD_IN = 0.15  # seconds heard before a stretch
 _TURN_GAP = 1.5  # seconds of pause after which the speech before it is no longer taken for the same turn
 _TURN_SECONDS = 10.0  # of audio behind a decision
@@ -53,26 +53,30 @@ class TurnsByVoice:
     """With a speaker network: speech is matched to the voices heard so far, and a voice is named by all its speech."""
 
     def __init__(self, hearing: Hearing) -> None:
-        self._hearing, self._tracker = hearing, VoiceTracker()
+        self._hearing, self._tracker = hearing, VoiceTracker(_WINDOW)
         self._start = self._guessed = -np.inf  # when the talker began in this stretch; the time of the last guess
         self._windows: list[Piece] = []  # since then; each overlaps the one before
 
     def _decide(self, pieces: list[Piece], final: bool) -> Identification:
+        """The voice's name, unless the pieces themselves speak against it. Then they are not taken for that voice."""
         hearing, voice = self._hearing, self._tracker.voice_of(pieces)
-        found = alone = hearing.identify(pieces)
+        found = hearing.identify(pieces)
         if voice:
             together = hearing.identify([*voice.pieces, *pieces])
-            if alone.speaker and together.speaker and alone.speaker != together.speaker:
+            if found.speaker not in (None, *dict(together.ranking[:1])):
                 voice = None
-            elif together.speaker is None:
-                found = together if alone.speaker and voice.seconds > 4 * alone.seconds else alone
-            elif hearing.could_be(together.speaker, alone, _LENIENT):
+            elif together.speaker and (found.speaker or hearing.could_be(together.speaker, found, _LENIENT)):
                 found = together
-            else:
+            elif together.speaker:
                 voice = None
         if final:
             self._tracker.learn(pieces[0], voice)
         return found
+
+    def _names_differ(self, before: list[Piece], latest: Piece) -> bool:
+        """Enrolment tells apart voices that are too alike for one second of each to do so."""
+        now = self._hearing.identify([latest]).speaker
+        return now is not None and self._hearing.identify(before).speaker not in (now, None)
 
     def _end(self, stretch: Stretch) -> Iterator[Decided]:
         piece = self._hearing.piece(stretch.start, stretch.end)
@@ -90,7 +94,7 @@ class TurnsByVoice:
         if not latest.speech.seconds:
             return
         before = _without_overlap(self._windows, latest.start)
-        if before and self._tracker.has_changed(before, latest):
+        if before and (self._names_differ(before, latest) or self._tracker.has_changed(before, latest)):
             change = hearing.quietest_moment(latest.start - _EARLIEST_CHANGE, latest.start + _LATEST_CHANGE)
             yield from self._end(replace(stretch, end=change, final=True))
             self._start, self._guessed, self._windows = change, -np.inf, []
