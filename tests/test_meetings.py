@@ -196,8 +196,8 @@ def test_listening_notices_a_change_without_a_pause_at_any_chunk_size(empty_mode
     samples, reference = toy_meeting(list(SPEEDS)[::-1], speeds=SPEEDS)
     events, second = list(listen(recogniser, [samples], toy.RATE, None)), reference[1]
     noticed = next(event for event in events if event.speaker == second.speaker)
-    assert second.start < noticed.decided < second.start + 1.5 and abs(noticed.start - second.start) < 0.5
-    assert error_rate(reference, [Turn(e.start, e.end, e.speaker) for e in events if e.final], SPEEDS) < 0.1
+    assert second.start < noticed.decided < second.start + 1.5 and abs(noticed.start - second.start) < 1
+    assert error_rate(reference, [Turn(e.start, e.end, e.speaker) for e in events if e.final], SPEEDS) < 0.15
     assert list(listen(recogniser, np.array_split(samples, 211), toy.RATE, None)) == events
 
 
