@@ -12,7 +12,7 @@ make_system() {
     "$2" "$exp/means" "$exp/ubm/final.dubm" "$exp/$3" "$feats/enroll-copies" "$exp/$1/system"
 }
 
-# enrolment_features SET OUT [OPTION...]: the speech as it is, and a noisy copy.
+# enrolment_features SET OUT: the speech as it is, and a noisy copy.
 enrolment_features() { features "$@" --conditions "$exp/copies" --only enrolment; }
 
 if stage 0 "data" "$data_cmd"; then
@@ -39,8 +39,9 @@ if stage 3 "area means" "$means_cmd"; then
   step estimate_area_means --array "$beyond_paper" --array-stream "$FARVOICE_RECIPE/conf/areas-array.conf" \
     "$exp/conditions" "$data/$train" "$feats/train-copies/close" "$data/enroll" "$data/$calibration_set" "$exp/means"
   if has_array; then
-    enrolment_features enroll array-enroll --extractor "$exp/means"
-    enrolment_features "$train" array-train --extractor "$exp/means"
+    step make_speech_copies --array true "$exp/array/copies"
+    features enroll array-enroll --extractor "$exp/means" --conditions "$exp/array/copies"
+    features "$train" array-train --extractor "$exp/means" --conditions "$exp/array/copies"
     for name in ${test_names[@]+"${test_names[@]}"}; do
       step make_array_features -- "$exp/means" "$data/test/$name" "$feats/test/$name" "$feats/array/$name"
     done

@@ -8,6 +8,7 @@ combined-pdcmn-located; or array. MEANS, UBM and HMMS are the outputs of stages 
 --alphas FILE   a sweep on held-out speech, from steps/sweep_alpha.sh: adds combined-METHOD-alpha
 """
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -37,7 +38,7 @@ class CombinationOptions(Options):
     """GMMs and HMMs together."""
 
     alpha: float = option(0.7, "the weight of the HMMs", 0, 1)
-    array_alpha: float = option(0.4, "the same in `array`, whose GMMs see more of the spectrum", 0, 1)
+    array_alpha: float = option(0.3, "the same in `array`, whose GMMs see more of the spectrum", 0, 1)
     gmm_delta_order: int = option(1, "orders of the first stream's deltas that the GMMs see", 0, 3)
 
 
@@ -74,9 +75,10 @@ def run(
 ) -> None:
     if method not in (*METHODS, "array"):
         raise FarvoiceError(f"the method must be one of {', '.join(METHODS)} and array, not '{method}'")
-    enrolment, others = FeatureDir.under(data), FeatureDir.under(background)[:2] if background else []
-    if len(enrolment) != (2 if background else 1) or len(others) == 1:
-        raise FarvoiceError(f"{data}: needs a close and a noisy copy of its speech with --background, else one copy")
+    enrolment, others = FeatureDir.under(data), FeatureDir.under(background) if background else []
+    others = [copy for copy in others if copy.condition().name in {each.condition().name for each in enrolment}]
+    if len(others) != (len(enrolment) if len(enrolment) > 1 else 0):
+        raise FarvoiceError(f"{data}: --background must be given if, and only if, both hold the same noisy copies")
     inputs = [means, ubm, hmms / HMM_FILE, *(copy.path for copy in others), *filter(None, [alphas])]
     output = runner.claim(out, inputs, method, enrolment_digest(enrolment), combination, speakers, adaptation, stream)
     if output is None:
@@ -101,6 +103,7 @@ def run(
         area_alphas=records.load(alphas, AlphaSweep).best(combination.alpha) if alphas else {},
     )
     if others:
-        system = system.with_noisy_background(*(_sample(copy, front_end.frame_seconds) for copy in others))
+        clean, *noisy = (_sample(copy, front_end.frame_seconds) for copy in others)
+        system = system.with_noisy_background(clean, itertools.chain(*noisy))
     output.labels["alphas"] = system.area_alphas
     commit_model(output, system, enrolment, front_end)

@@ -4,6 +4,7 @@ Models of clean speech fail in noise, so each speaker, and the background, also 
 speech. A test is scored by whichever fit it better.
 """
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -26,14 +27,16 @@ _NOISY = "noisy-"  # before the names of the arrays of a voice's second GMM
 _NOISY_UBM_FLOOR, _NOISY_UBM_PASSES = 0.01, 10
 
 
-def speech_copies(seed: int) -> list[Condition]:
-    """Speakers are enrolled on the first two. The common HMMs are trained on the third."""
-    copies = [
-        ("close", Degradation(), "enrolment"),
-        ("noisy", Degradation(room=1.0, noise=1.0), "enrolment"),
-        ("rooms", Degradation(room=0.7), ""),
-    ]
-    return [Condition(name, room=name, mean=use, seed=seed, degradation=how) for name, how, use in copies]
+def speech_copies(seed: int, for_array: bool) -> list[Condition]:
+    """Speakers are enrolled on all but `rooms`, on which the common HMMs are trained."""
+
+    def copy(name: str, degradation: Degradation, use: str = "enrolment") -> Condition:
+        return Condition(name, room=name, mean=use, seed=seed, degradation=degradation)
+
+    both = [copy("close", Degradation()), copy("noisy", Degradation(room=1.0, noise=1.0))]
+    if for_array:  # its filters restore the high frequencies that a room has dulled, and so raise hiss
+        return [*both, Condition("hiss", snr=10.0, room="hiss", mean="enrolment", seed=seed)]
+    return [*both, copy("rooms", Degradation(room=0.7), use="")]
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,7 @@ class Areas(System[Speech, _Analysis, _Speakers]):
         return self._streams([close.compensate(self.method, speech) for speech in spoken])
 
     def with_noisy_background(self, clean: Iterable[Speech], noisy: Iterable[Speech]) -> "Areas":
-        """From other people's speech and a noisy copy of it. Without this, noise would raise every impostor's score."""
+        """From other people's speech and noisy copies of it. Without this, noise would raise every impostor's score."""
         as_trained = replace(self, offsets=replace(self.offsets, close=0 * self.offsets.close))
         for_gmm, for_hmm = as_trained._close_streams(noisy)
         frames = np.concatenate(as_trained._close_streams(clean)[0] + for_gmm)
@@ -134,14 +137,14 @@ class Areas(System[Speech, _Analysis, _Speakers]):
         return replace(self, noisy_ubm=ubm, syllables=syllables)
 
     def enroll(self, speaker: str, speech: Sequence[Iterable[Speech]]) -> Voice | None:
-        """`speech` is the close-talking speech and then, if there is a noisy background, its noisy copy."""
+        """`speech` is the close-talking speech and then, if there is a noisy background, its noisy copies."""
         for_gmm, for_hmm = self._close_streams(speech[0])
         if not for_gmm:
             return None
         gmm, notes = self.speakers.train(np.concatenate(for_gmm), self.frame_seconds)
         arrays, sessions = store_gmm(gmm), self.syllables.adapt(for_hmm)
         if self.noisy_ubm is not None:
-            noisy_for_gmm, noisy_for_hmm = self._close_streams(speech[1])
+            noisy_for_gmm, noisy_for_hmm = self._close_streams(itertools.chain(*speech[1:]))
             arrays |= store_gmm(
                 self.speakers.train(np.concatenate(noisy_for_gmm + for_gmm), self.frame_seconds)[0], _NOISY
             )
