@@ -222,7 +222,7 @@ def test_speech_is_found_at_any_level(detector, rng):
         return detector.detect(Signal(x, 16000, cepstra(x, CepstraOptions("fbank"))[1], 0.01), True)
 
     voiced, seconds = detect(samples)
-    assert not voiced[:180].any()
+    assert not voiced[:165].any()  # speech starts at frame 200, and is padded
     assert not voiced[-160:].any()
     assert 1 < seconds < 4.3
     assert np.array_equal(detect(samples / 32)[0], voiced)
