@@ -53,7 +53,8 @@ class Diarizer:
         is_speech = front_end.detector.find_speech(mono, rate) if len(mono) >= hop else np.zeros(0, bool)
         for spans in cut_speech(is_speech, levels(mono, rate)) if is_speech.any() else ():
             pieces = [
-                self._analyser.piece(samples[a * hop : b * hop], rate, self.seconds + a * hop / rate) for a, b in spans
+                self._analyser.piece(samples[a * hop : b * hop], rate, self.seconds + a * hop / rate, with_phases=True)
+                for a, b in spans
             ]
             if np.mean([piece.speech.seconds > 0 for piece in pieces]) >= _LEAST_SPOKEN_SHARE:
                 self._pieces += [piece for piece in pieces if piece.speech.voiced.any()]

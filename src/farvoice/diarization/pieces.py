@@ -111,7 +111,7 @@ class PieceAnalyser:
         self.network = cast(EmbeddingSystem, system) if has_network else None
         self._every_frame = replace(self.front_end, detector=EnergyDetector(VadOptions(vad="none")))
 
-    def piece(self, samples: np.ndarray, rate: int, start: float) -> Piece:
+    def piece(self, samples: np.ndarray, rate: int, start: float, with_phases: bool = False) -> Piece:
         """Of samples (frames, channels) in which speech has been found."""
         front_end, embedding, phases = self.front_end, None, None
         signal = front_end.mono(samples, rate).copy()  # a view would keep all the audio around it in memory
@@ -120,7 +120,7 @@ class PieceAnalyser:
             embedding = self.network.test_input([speech])[0]
         else:
             speech = front_end.hear([(samples, rate)], self._area)[0]
-        if 1 < samples.shape[1] == front_end.mics:
+        if with_phases and 1 < samples.shape[1] == front_end.mics:
             phases = unit(cross_phases(resample(samples[:, :_MOST_MICS], rate, front_end.rate)).view(np.float32))
         return Piece(start, start + len(samples) / rate, speech, signal, embedding, phases)
 
