@@ -31,6 +31,7 @@ _NUISANCE_AXES = 100  # of each block: the strongest ones, which show rooms and 
 _FOLDS = 3
 _TEST_CLEANNESS_SCALE = 1.7  # brings a test's cleanness to the scale of an enrolment's
 _SHORT_POWER = 0.7  # of the growth, in place of 2, by which the cleanness of a short enrolment is divided
+_SHORTEST_SECONDS = 6.0  # less speech gets no further allowance: its decoys resemble it by their words
 # The seconds of speech that the limits hold for, and those with which the words make half of an embedding's power.
 _ENROLMENT_SECONDS, _TEST_SECONDS = (22.0, 10.0), (3.0, 7.0)
 
@@ -111,7 +112,7 @@ class SharedChannel:
         A short enrolment is given only part of the allowance for its length, since less is known of it.
         `speech_share` is the share of the embedded frames that are speech. Older front ends also embed room tone.
         """
-        growth, decoy_growth = (float(_growth(length, _ENROLMENT_SECONDS)) for length in (seconds, decoy_seconds))
+        growth, decoy_growth = _growth(np.maximum([seconds, decoy_seconds], _SHORTEST_SECONDS), _ENROLMENT_SECONDS)
         cleanness = self._cleanness(voice[None])[0] / max(growth**2, growth**_SHORT_POWER)
         cleanness -= _ramp(np.array(speech_share), _SPEECH_SHARE) * max(0, cleanness - _CLEANNESS[1])
         at_least_usual = max(1.0, growth)
