@@ -2,10 +2,12 @@
 
 import contextlib
 import io
+import json
 import pickle
 import random
 import struct
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -163,7 +165,8 @@ def test_records_are_never_unpickled_nor_trusted_about_size(tmp_path):
     )
     for member in (pickled, huge):
         with zipfile.ZipFile(tmp_path / "r.npz", "w") as archive:
-            archive.writestr("record.json", '"0.npy"')
+            checksums = {"0.npy": zlib.crc32(member.getvalue())}
+            archive.writestr("record.json", json.dumps({"checksums": checksums, "value": "0.npy"}))
             archive.writestr("0.npy", member.getvalue())
         with pytest.raises(FarvoiceError, match="header claims"):
             records.load(tmp_path / "r.npz", np.ndarray)

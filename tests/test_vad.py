@@ -117,7 +117,7 @@ def test_a_stream_gives_the_same_stretches_however_it_is_cut(rate, speech, rng):
     def stretches(edges):
         endpointer = Endpointer(EnergyDetector(), rate, 0)
         found = (stretch for chunk in np.split(audio, edges) for stretch in endpointer.feed(chunk))
-        return [(stretch, endpointer.audio_since(stretch.start).tobytes()) for stretch in found]
+        return [(stretch, endpointer.audio(stretch.start, stretch.now).tobytes()) for stretch in found]
 
     whole = stretches([])
     assert whole[0][0].start == pytest.approx(1.15, abs=0.15)
