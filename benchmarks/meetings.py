@@ -36,7 +36,9 @@ def meetings(bench: Bench) -> None:
     row(f"{work}, through the API, warm", warm, "real time", seconds)
     if bench.senko or missing("senko; give its Python as --senko"):
         peer = [bench.senko, Path(__file__).with_name("senko_peer.py"), file, short]
-        row("The same", warm, "senko, warm", float(subprocess.check_output(peer).split()[-1]))
+        done = subprocess.run(peer, stdout=subprocess.PIPE, check=False)
+        if not done.returncode or missing(f"senko, which failed with status {done.returncode}"):
+            row("The same", warm, "senko, warm", float(done.stdout.split()[-1]))
     for command, used in (
         (work, run(*FARVOICE, "diarize", model, file)),
         ("listen, the same", run(*FARVOICE, "listen", model, stdin=file)),
@@ -46,7 +48,7 @@ def meetings(bench: Bench) -> None:
 
 def four_hours(bench: Bench) -> None:
     model, meeting = _prepare(bench)
-    file, repeats = model.with_name("long.wav"), round(4 * 3600 * RATE / len(meeting))
+    file, repeats = model.with_name("long.wav"), 4 * 3600 * RATE // len(meeting)
     with soundfile.SoundFile(file, "w", RATE, 1) as sound:
         for repeat in range(repeats):
             sound.write(meeting[137 * repeat :])  # shifted, so that no two pieces are the same
