@@ -236,7 +236,7 @@ def test_a_stream_gets_the_same_answers_however_it_is_cut(detector, rng, rate):
     cuts = np.sort(rng.integers(len(samples), size=300))
     assert np.array_equal(np.concatenate([stream.feed(x) for x in np.split(samples, cuts)]), whole)
     assert 0 <= len(samples) // (rate // 100) - len(whole) < 15
-    assert 95 < np.argmax(whole) < 150
+    assert 93 < np.argmax(whole) < 150  # the signal starts at 100; a step is 3.2 frames, and resampling rings early
 
 
 def test_missing_networks_are_named_with_the_variable(tmp_path, monkeypatch):
