@@ -101,7 +101,7 @@ set_thresholds() {
 
 # enroll_system DIR FEATURES [SUFFIX]: from the system in DIR/system to exp/models/SYSTEM.
 enroll_system() {
-  step enroll --audio "$data/enroll" "$1/system" "$2" "$1/speakers"
+  step enroll --audio "$data/enroll" --decoys "$feats/decoys" "$1/system" "$2" "$1/speakers"
   set_thresholds "$1"
   step export_models ${thresholds:+--calibration "$thresholds"} --suffix="${3:-}" "$1/speakers" "$work/exp/models"
 }

@@ -9,6 +9,7 @@ import numpy as np
 from farvoice.acoustics.decoys import SPEEDS, other_voice, pauses
 from farvoice.acoustics.signals import power
 from farvoice.systems.base import CHANNEL, Decoys, System, Voice
+from farvoice.systems.frontend import FrontEnd, Speech
 from farvoice.systems.model import Heard, Model
 from farvoice.systems.voices import spread_pieces
 
@@ -38,27 +39,38 @@ class Excerpts:
         return np.concatenate(self.parts)
 
 
-def _hear(model: Model, signals: Iterable[np.ndarray]) -> Heard:
-    return model.system.test_input([model.heard_by()(signal) for signal in signals])
+@dataclass(frozen=True)
+class DecoyFeatures:
+    """One enrolment's decoys. They depend on the front end alone, so systems that have the same one can share them."""
+
+    other_voices: list[Speech]  # one for each of SPEEDS
+    pauses: Speech
+    share: float
+    noisiness: float
+
+    @classmethod
+    def of(cls, front_end: FrontEnd, enrolment: Excerpts) -> "DecoyFeatures":
+        pairs = zip(enrolment.parts, SPEEDS, strict=False)
+        other_voices = [front_end(other_voice(part, front_end.rate, speed)) for part, speed in pairs]
+        quiet = pauses(speech := enrolment.joined, front_end.rate)
+        depth = 10 * np.log10((power(speech) + 1e-20) / (power(quiet) + 1e-20))
+        noisiness = float(np.interp(depth, _PAUSE_DECIBELS, (1, 0)))
+        return cls(other_voices, front_end(quiet, check_speech=False), enrolment.share, noisiness)
 
 
-def with_channel(model: Model, voice: Voice, enrolment: Excerpts) -> Voice:
+def with_channel(model: Model, voice: Voice, enrolment: Excerpts | DecoyFeatures) -> Voice:
     """The voice with what decoys show of its channel."""
     system: System = model.system
     if not system.uses_decoys:
         return voice
-    rate = model.heard_by().rate
-    pairs = zip(enrolment.parts, SPEEDS, strict=False)
-    other_voices = [_hear(model, [other_voice(part, rate, speed)]) for part, speed in pairs]
-    quiet = pauses(speech := enrolment.joined, rate)
-    depth = 10 * np.log10((power(speech) + 1e-20) / (power(quiet) + 1e-20))
-    noisiness = float(np.interp(depth, _PAUSE_DECIBELS, (1, 0)))
-    decoys = Decoys(other_voices, lambda: _hear(model, [quiet]), enrolment.share, noisiness)  # type: ignore[type-var]
+    made = DecoyFeatures.of(model.heard_by(), enrolment) if isinstance(enrolment, Excerpts) else enrolment
+    other_voices = [system.test_input([speech]) for speech in made.other_voices]
+    decoys = Decoys(other_voices, lambda: system.test_input([made.pauses]), made.share, made.noisiness)
     voice = replace(voice, arrays=voice.arrays | {CHANNEL: system.measure_channel(voice, decoys)})
     return replace(voice, notes=[*voice.notes, HIDDEN_VOICE]) if system.hides_voice(voice) else voice
 
 
 def decoy_of_test(model: Model, test: Excerpts) -> Heard:
     """For speakers whose enrolment was not measured, because an earlier release made it and kept no audio."""
-    speech, rate = test.joined, model.heard_by().rate
-    return _hear(model, (other_voice(speech, rate, speed) for speed in SPEEDS[:2]))
+    speech, front_end = test.joined, model.heard_by()
+    return model.system.test_input([front_end(other_voice(speech, front_end.rate, speed)) for speed in SPEEDS[:2]])
