@@ -78,8 +78,8 @@ def calibrate_site(store: ModelDir, takes: Takes, area: str) -> SiteCalibration:
     lack = _why_no_thresholds(len(enrolled), takes.seconds, voices)
     if isinstance(store.model.system, EmbeddingSystem) and voices < _ROOM_VOICES:
         raise AudioError(
-            f"this speech seems to hold only {voices:.0f} voice{'s' * (round(voices) > 1)}, which would be learnt as "
-            "part of the room; give a minute or more of at least five people, and a dozen to set thresholds"
+            "this speech seems to hold only a few voices, which would be learnt as part of the room; give a minute or "
+            "more of at least five people, and a dozen to set thresholds"
         )
     if enrolled and (not lack or isinstance(store.model.system, EmbeddingSystem)):
         _refuse_enrolled_talkers(Roster(store, enrolled, []), pieces)
