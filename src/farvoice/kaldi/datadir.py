@@ -177,6 +177,12 @@ def has_segments(utterances: Iterable[Utterance]) -> bool:
     return any((u.recording, u.start, u.end) != (u.id, 0, -1) for u in utterances)
 
 
+def left_over(utterances: Iterable[Utterance], groups: Iterable[list[Utterance]]) -> list[Utterance]:
+    """The utterances that are in none of their `decision_groups`."""
+    grouped = {utterance.id for group in groups for utterance in group}
+    return [utterance for utterance in utterances if utterance.id not in grouped]
+
+
 def format_data_dir(utterances: Iterable[Utterance]) -> Iterator[tuple[str, list[str]]]:
     """Each file's name and lines. Code-point order is the byte order of UTF-8, which Kaldi needs."""
     utterances = sorted(utterances, key=lambda utterance: utterance.id)

@@ -43,11 +43,10 @@ def _take(reopen: Callable[[], AbstractContextManager[Clip]], front_end: FrontEn
         seconds = clip.frames / clip.rate
         if stated is None and clip.channels in (1, front_end.mics):
             return Take(clip.label, seconds, None, "", reopen)
-        if stated is None:
-            with naming(clip.label):
+        with naming(clip.label):
+            if stated is None:
                 front_end.channel_of(clip.channels)
-        else:
-            with naming(clip.label):
+            else:
                 check_channel(stated, clip.channels)
         choice = choose_channel(clip.blocks(BLOCK_SECONDS), clip.rate, stated, front_end.channel)
         return Take(clip.label, seconds, choice.channel, choice.remark and f"{clip.label}: {choice.remark}", reopen)

@@ -12,7 +12,7 @@ import numpy as np
 from farvoice.embeddings.base import Embedding
 from farvoice.jobs.runner import Runner
 from farvoice.kaldi.ark import writing_ark
-from farvoice.kaldi.datadir import Utterance, by_speaker, decision_groups
+from farvoice.kaldi.datadir import Utterance, by_speaker, decision_groups, left_over
 from farvoice.settings import DecisionOptions
 from farvoice.systems.embedding import embed_decision, embed_speaker
 from farvoice.workdir.embedding_dirs import Origin, commit_embeddings, embedding_entry, read_extractor
@@ -47,8 +47,7 @@ def _groups(utterances: list[Utterance], pieces: bool, size: int) -> list[list[U
     if pieces:
         return list(by_speaker(utterances).values())
     groups = decision_groups(utterances, size)
-    grouped = {utterance.id for group in groups for utterance in group}
-    return groups + [[utterance] for utterance in utterances if utterance.id not in grouped]
+    return groups + [[utterance] for utterance in left_over(utterances, groups)]
 
 
 def run(

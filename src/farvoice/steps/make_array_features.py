@@ -14,7 +14,7 @@ from farvoice import records
 from farvoice.acoustics.signals import Condition, Player, Source, resample
 from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.datadir import Utterance, decision_groups
+from farvoice.kaldi.datadir import Utterance, decision_groups, left_over
 from farvoice.kaldi.utterances import read_utterances
 from farvoice.settings import DecisionOptions
 from farvoice.systems.frontend import FrontEnd
@@ -68,8 +68,7 @@ def _steer(runner: Runner, means: Path, data: Path, stale: list[tuple[Condition,
     front_end = FeatureDir(means).required_front_end()
     utterances = read_audio_dir(data)
     groups = decision_groups(utterances, group)
-    grouped = {utterance.id for members in groups for utterance in members}
-    turns = [*enumerate(groups), *((0, [utterance]) for utterance in utterances if utterance.id not in grouped)]
+    turns = [*enumerate(groups), *((0, [utterance]) for utterance in left_over(utterances, groups))]
     parts = runner.split(stale[-1][1], turns, [sum(costs(members)) for _, members in turns])
     write_features(runner, "array", array_job, parts, utterances, front_end, stale)
 

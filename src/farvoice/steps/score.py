@@ -17,7 +17,7 @@ from farvoice import records
 from farvoice.corpora.trial_list import TrialOptions, trials_by_test
 from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.datadir import Utterance, decision_groups
+from farvoice.kaldi.datadir import Utterance, decision_groups, left_over
 from farvoice.report.score_dirs import UNKNOWN, About
 from farvoice.scoring.decision import VERIFY_SECONDS
 from farvoice.scoring.metrics import NO_SPEECH
@@ -88,8 +88,8 @@ def _unscored(
     tested = {utterance.speaker for utterance in utterances}
     if not tested.isdisjoint(enrolled):
         yield from (("tested but not enrolled: a stranger", name) for name in tested.difference(enrolled))
-    left = {u.id for u in utterances}.difference(u.id for group in groups for u in group)
-    yield from ((f"left over from groups of {grouping.group}: not scored", key) for key in left)
+    left = left_over(utterances, groups)
+    yield from ((f"left over from groups of {grouping.group}: not scored", utterance.id) for utterance in left)
 
 
 def run(
