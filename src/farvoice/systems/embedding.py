@@ -5,7 +5,7 @@ scores another toolkit's embeddings.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,10 +17,11 @@ from farvoice.errors import FarvoiceError
 from farvoice.scoring.back_end import BackEnd, Projected
 from farvoice.scoring.cohort import normalise
 from farvoice.scoring.decision import Caution
-from farvoice.scoring.shared_channel import SharedChannel
 from farvoice.systems.base import CHANNEL, Decoys, System, Voice
 from farvoice.systems.embedding_plans import PLANS, ROBUST_PLAN
 from farvoice.systems.frontend import Speech
+from farvoice.systems.neural_channel import NeuralChannel
+from farvoice.systems.robust_channel import RobustChannel
 
 AnyExtractor = LogCovariance | NetworkExtractor
 
@@ -46,7 +47,6 @@ def embed_decision(extractor: Extractor, utterances: Sequence[Speech]) -> list[E
 
 @dataclass(frozen=True)
 class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
-    CAUTION = Caution(slope=1.0, test_slope=2.0, test_margin=0.1, test_growth=0.15)
     TAG = "embedding"
 
     name: str
@@ -102,52 +102,40 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
         scores[analysis.spoken] = self.back_end.score(analysis.tests, speakers)
         return [scores]
 
+    @cached_property
+    def _channel(self) -> NeuralChannel | RobustChannel | None:
+        """None for a plain cosine, and for another toolkit's embeddings."""
+        if self.back_end.population:
+            return NeuralChannel(self.back_end)
+        if isinstance(self.extractor, LogCovariance):
+            return RobustChannel(self.back_end, self.extractor.frame_seconds)
+        return None
+
     @property
     def caution(self) -> Caution:
-        """A network's scores scatter less on a shared channel, so its threshold there moves less with the rate."""
-        return replace(self.CAUTION, when_stricter=-0.3, when_looser=0.4) if self.back_end.population else self.CAUTION
+        return (self._channel or RobustChannel).CAUTION
 
     @property
     def uses_decoys(self) -> bool:
-        return isinstance(self.extractor, LogCovariance) or bool(self.back_end.population)
-
-    @cached_property
-    def _shared_channel(self) -> SharedChannel:
-        return SharedChannel(self.back_end)
-
-    def _direction(self, decoys: Iterable[Embedding]) -> np.ndarray:
-        """Their compensated mean; zeros if they hold no speech frames."""
-        mean = mean_vector(decoys)
-        return np.zeros_like(self.back_end.centre) if mean is None else self.back_end.compensate(mean[None])[0]
+        return self._channel is not None
 
     def measure_channel(self, voice: Voice, decoys: Decoys[Embedding]) -> np.ndarray:
-        """For a network, the decoys' direction. Otherwise what `SharedChannel` makes of their likeness to the voice."""
-        other_voices = [each for decoy in decoys.other_voices for each in decoy]
-        if self.back_end.population:
-            return self._direction(other_voices)
-        vector, seconds = voice.arrays["vector"], sum(e.frames for e in other_voices) * self._extractor().frame_seconds
-        likenesses = float(self._direction(other_voices) @ vector), float(self._direction(decoys.pauses()) @ vector)
-        speech_share = sum(each.seconds for each in other_voices) / max(seconds, 1e-3)
-        return self._shared_channel.measure(vector, *likenesses, seconds / decoys.share, seconds, speech_share)
+        assert self._channel
+        return self._channel.measure(voice.arrays["vector"], decoys)
 
     def channel_of(self, voice: Voice) -> np.ndarray:
-        if CHANNEL in voice.arrays or not self.uses_decoys:
+        if CHANNEL in voice.arrays or self._channel is None:
             return super().channel_of(voice)
-        if self.back_end.population:
-            return self._direction([])
-        return self._shared_channel.measure(voice.arrays["vector"])
+        return self._channel.unmeasured(voice.arrays["vector"])
 
     def hides_voice(self, voice: Voice) -> bool:
-        return not self.back_end.population and self._shared_channel.hides_voice(self.channel_of(voice))
+        return self._channel is not None and self._channel.hides_voice(self.channel_of(voice))
 
     def impostor_levels(self, analysis: _Analysis, speakers: Projected, channels: np.ndarray) -> np.ndarray:
-        if not self.uses_decoys:
+        if self._channel is None:
             return super().impostor_levels(analysis, speakers, channels)
         tests, seconds = analysis.tests.vectors, analysis.frames * self._extractor().frame_seconds
-        if population := self.back_end.population:
-            cosines = population.impostor_cosines(tests, seconds, speakers.vectors, channels)
-        else:
-            cosines = self._shared_channel.limits(tests, seconds, analysis.narrowband, channels)
+        cosines = self._channel.limits(tests, seconds, analysis.narrowband, speakers.vectors, channels)
         levels = np.zeros((len(analysis.spoken), len(channels)))
         levels[analysis.spoken] = normalise(cosines, analysis.tests.norms, speakers.norms)
         return levels
