@@ -2,79 +2,117 @@
 
 import numpy as np
 import pytest
-import scipy.linalg
 import scipy.signal
 from helpers import refusal, script
-from sklearn.linear_model import Ridge
+from sklearn.covariance import EmpiricalCovariance
 from tiny_networks import write_networks
 
 from farvoice import records
 from farvoice.acoustics.degrade import Degradation
+from farvoice.acoustics.distortions import KINDS
+from farvoice.embeddings.base import Embedding
 from farvoice.scoring.back_end import BackEnd
+from farvoice.scoring.network_nuisance import network_nuisance
 from farvoice.scoring.nuisance import Nuisance, unit_length
 from farvoice.scoring.population import Population
+from farvoice.systems.base import Decoys
 from farvoice.systems.neural import PACKAGED_BACK_END, PackagedBackEnd
+from farvoice.systems.neural_channel import NeuralChannel
 
 RATE = 16000
+DIM = 96
+AXES = np.linalg.qr(np.random.default_rng(1).standard_normal((DIM, DIM)))[0]
+HEARD, UNHEARD, CHILD = AXES[:3], AXES[3], AXES[4]
+SPREAD = np.r_[np.full(5, 0.3), np.ones(DIM - 5)]  # ordinary voices have little of those directions
 
 
-def _degraded(rng, people, copies=10, dim=24):
-    """Each embedding's clean voice, and the embedding: shorter, and moved along three directions."""
-    channels = np.random.default_rng(1).standard_normal((3, dim))
-    clean = rng.standard_normal((people, dim)).repeat(copies, 0)
-    heard = 0.7 * clean + rng.standard_normal((len(clean), 3)) @ channels + 0.3 * rng.standard_normal(clean.shape) + 2
-    return clean, heard.astype(np.float32)
+def _voices(rng, people):
+    return (rng.standard_normal((people, DIM)) * SPREAD) @ AXES
+
+
+def _said(rng, voices):
+    """Embeddings of some words by each voice."""
+    return (voices + 0.7 * _voices(rng, len(voices)) + 0.2).astype(np.float32)
+
+
+def _trained(rng, people, children=0):
+    """A back end that has heard four pieces of each person, as they are and through five random channels."""
+    speakers, ordinary = np.arange(people + children).repeat(4), (np.arange(people + children) < people).repeat(4)
+    pieces = _said(rng, _voices(rng, people + children)[speakers] + 8 * ~ordinary[:, None] * CHILD)
+    degraded = pieces + 4 * rng.standard_normal((5, len(pieces), 3)) @ HEARD + 0.3 * rng.standard_normal(pieces.shape)
+    nuisance = network_nuisance(np.float32([pieces, *degraded]), pieces[ordinary].mean(0), speakers, ordinary)
+    return BackEnd([nuisance], population=Population.fit(nuisance, pieces[ordinary], speakers[ordinary]))
+
+
+def _trials(rng, back_end, shared):
+    """Of new people who all have `shared` in their embeddings: compensated tests and voices."""
+    people = _voices(rng, 100) + shared
+    return back_end.compensate(_said(rng, people)), back_end.compensate(np.float32(people + 0.2))
+
+
+def _impostors(scores):
+    return scores[~np.eye(len(scores), dtype=bool)]
 
 
 def _decibels(x):
     return 10 * np.log10(np.mean(np.square(x)))
 
 
-def test_the_regression_gives_the_cosines_of_scikit_learns_ridge(rng):
-    clean, heard = _degraded(rng, 300)
-    x, y = heard - heard.mean(0), clean - clean.mean(0)
-    y *= np.sum(x * y) / np.sum(y * y)
-    expected = unit_length(x + Ridge(3 * len(x) * x.var()).fit(x, y - x).predict(x))[::30]
-    found = Nuisance.regress(heard, clean)(heard[::30])
-    np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-3)
+@pytest.mark.parametrize("people", [12, 40, 300])
+def test_a_shared_channel_adds_little_to_impostors_however_few_people_were_heard(rng, people):
+    back_end = _trained(rng, people)
+    tests, voices = _trials(rng, BackEnd.cosine(back_end.centre), 8 * HEARD[0])
+    assert _impostors(tests @ voices.T).mean() > 0.3
+    tests, voices = _trials(rng, back_end, 8 * HEARD[0])
+    assert _impostors(tests @ voices.T).mean() < 0.1 and np.sum(tests * voices, 1).mean() > 0.75
 
 
-@pytest.mark.parametrize("people", [2, 20, 300])
-def test_the_regression_helps_other_people_however_few_it_has_heard(rng, people):
-    clean, heard = _degraded(rng, people)
-    nuisance, unseen, speakers = Nuisance.regress(heard, clean), _degraded(rng, 50)[1], np.arange(50).repeat(10)
-
-    def separation(vectors):
-        scores, same = vectors @ vectors.T, speakers[:, None] == speakers
-        return (scores[same].mean() - scores[~same].mean()) / scores[~same].std()
-
-    assert separation(nuisance(unseen)) > separation(unit_length(unseen - nuisance.centre))
+def test_other_voices_teach_the_back_end_what_they_have_in_common(rng):
+    without, taught = (_trials(rng, _trained(rng, 200, children), 8 * CHILD) for children in (0, 30))
+    assert _impostors(taught[0] @ taught[1].T).mean() < 0.1 < 0.3 < _impostors(without[0] @ without[1].T).mean()
 
 
-def test_the_population_normalises_as_t_norm_does_with_everyone(rng):
-    people = unit_length(rng.standard_normal((5000, 8)) * np.geomspace(1, 0.3, 8))
-    population, tests = Population.fit(people, np.ones(len(people))), unit_length(rng.standard_normal((6, 8)))
-    np.testing.assert_allclose(population.of_tests(tests, np.ones(6))[1], (tests @ people.T).std(1), rtol=0.02)
+def test_the_population_whitens_as_the_mahalanobis_distance_does(rng):
+    embeddings, new = _said(rng, _voices(rng, 1000)), _said(rng, _voices(rng, 5))
+    nuisance = Nuisance(embeddings.mean(0), 0.8 * np.float32(HEARD))
+    population, centred = Population.fit(nuisance, embeddings, np.arange(1000)), new - nuisance.centre
+    covariance = EmpiricalCovariance(assume_centered=True).fit(unit_length(embeddings - nuisance.centre)).covariance_
+    products = centred @ np.linalg.solve(DIM * covariance + 0.3 * np.eye(DIM), centred.T)
+    directions, rarity = population.whiten(nuisance(new))
+    lengths = np.sqrt(products.diagonal())
+    np.testing.assert_allclose(directions @ directions.T, products / np.outer(lengths, lengths), atol=1e-4)
+    np.testing.assert_allclose(np.exp(rarity) * np.linalg.norm(nuisance.shrink(new), axis=1), lengths, rtol=1e-4)
+    cosines = nuisance(embeddings) @ nuisance(embeddings).T
+    assert population.deviation == pytest.approx(_impostors(cosines).std(), rel=0.01)
 
 
-def test_a_short_embedding_scores_less_and_a_long_one_gains_little(rng):
-    voices = rng.standard_normal((100, 8)).astype(np.float32)
-    plain = BackEnd.cosine(np.zeros(8, np.float32))
-    back_end = BackEnd(plain.nuisances, population=Population.fit(unit_length(voices), np.ones(100)))
-    tests = back_end.project_tests(np.array([[0], [0.25], [1], [100]], np.float32) * unit_length(voices[0]))
-    nothing, short, usual, long = back_end.score(tests, back_end.project_voices(voices[:1]))[:, 0]
-    assert nothing == 0 and short == pytest.approx(usual / 2, rel=1e-3) and usual < long < 1.2 * usual
+@pytest.mark.parametrize(("strength", "least_without"), [(0, 0), (5, 0.1)])
+def test_the_limit_stops_impostors_on_a_channel_that_was_never_heard(rng, strength, least_without):
+    back_end, shared = _trained(rng, 300), strength * UNHEARD
+    channel, people = NeuralChannel(back_end, back_end.population), _voices(rng, 100)
+    tests, voices = (back_end.compensate(np.float32(x + shared)) for x in (_said(rng, people), people + 0.2))
+    decoys = np.float32(0.35 * people + 0.7 * _voices(rng, 100) + shared + 0.2)  # they keep a little of the voice
+    measured = [
+        channel.measure(voice, Decoys([[Embedding(decoy, 100, 1.0)]], list, 1.0, 0.0))
+        for voice, decoy in zip(voices, decoys, strict=True)
+    ]
+    scores, usual = tests @ voices.T, 2.33 * back_end.population.deviation
+    limits = channel.limits(tests, np.full(100, 3.0), np.zeros(100, bool), voices, np.array(measured))
+    passed = scores > np.maximum(limits, usual)
+    assert _impostors(passed).mean() < 0.025 and passed.diagonal().all()
+    assert _impostors(scores > usual).mean() > least_without
 
 
-def test_the_impostor_limit_is_a_fixed_cosine_once_the_decoys_direction_is_taken_out(rng):
-    population, seconds = Population(np.eye(100) / 100, 1.0), np.full(300, 3.0)
-    tests, voices, decoys = (unit_length(rng.standard_normal((n, 100)) + 1) for n in (300, 4, 4))
-    passed = tests @ voices.T > population.impostor_cosines(tests, seconds, voices, decoys)
-    limit = population.impostor_cosines(tests, seconds, voices, 0 * decoys)[0, 0]
-    for voice, decoy, found in zip(voices, decoys, passed.T, strict=True):
-        rest = scipy.linalg.null_space(decoy[None])
-        np.testing.assert_array_equal(found, unit_length(tests @ rest) @ unit_length(voice @ rest) > limit)
-    assert 0 < passed.mean() < (tests @ voices.T > limit).mean() / 2
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("rate", "seconds"), [(16000, 0.01), (16000, 1.5), (44100, 1.1)])
+def test_a_distortion_changes_the_sound_and_keeps_its_length_and_level(rng, kind, rate, seconds):
+    count = round(rate * seconds)
+    x = rng.standard_normal(count, np.float32) * np.linspace(0.001, 0.01, count, dtype=np.float32)
+    for _ in range(12):
+        heard = Degradation(distortion=kind)(x, rate, rng)
+        assert heard.shape == x.shape and heard.dtype == x.dtype and heard.std() == pytest.approx(x.std(), rel=1e-3)
+        assert not np.allclose(heard, x, atol=1e-5)
+    assert not Degradation(distortion=kind)(0 * x, rate, rng).any()
 
 
 @pytest.mark.parametrize("babble", [False, True])
@@ -103,7 +141,8 @@ def test_each_stretch_gets_another_room_and_keeps_its_level(rng):
 def test_the_recipe_makes_the_same_file_with_any_number_of_jobs(corpus, tmp_path):
     recipe, tiny = "local/train_packaged_back_end.sh", {"FARVOICE_MODELS": str(write_networks(tmp_path / "networks"))}
     for jobs in (1, 2):
-        script(recipe, "--nj", jobs, tmp_path / str(jobs), corpus / "background", corpus / "enroll", env=tiny)
+        options = "--nj", jobs, "--other-voices", corpus / "test", "--leave-out", "overload"
+        script(recipe, *options, tmp_path / str(jobs), corpus / "background", corpus / "enroll", env=tiny)
     one, two = (tmp_path / jobs / "packaged" / PACKAGED_BACK_END.name for jobs in "12")
     assert one.read_bytes() == two.read_bytes()
     assert records.load(one, PackagedBackEnd).back_end.population

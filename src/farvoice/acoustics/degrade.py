@@ -6,6 +6,8 @@ import numpy as np
 import scipy
 import soxr
 
+from farvoice.acoustics.distortions import distort
+
 _HERTZ = np.linspace(0, 8000, 2048)  # shapes are drawn here, and stretched to the signal's own band
 _MEL = np.log1p(_HERTZ / 700) / np.log1p(8000 / 700)
 _COSINES = np.cos(np.pi * np.outer(_MEL, np.arange(1, 11))) / np.arange(1, 11) ** 0.7
@@ -84,11 +86,12 @@ class Degradation:
     babble: bool = False  # the noise is talk
     band: float = 0.0  # the chance of a narrow band
     redraw: float = 0.0  # seconds after which the room and the noise change; 0 keeps them for the whole signal
+    distortion: str = ""  # one of distortions.KINDS, which comes after the room and the noise
 
     def __call__(self, samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
         if self.speed != 1:
             samples = soxr.resample(samples, rate * self.speed, rate, "MQ")
-        if not (len(samples) and (self.room or self.noise or self.colour or self.band)):
+        if not (len(samples) and (self.room or self.noise or self.colour or self.band or self.distortion)):
             return samples
         if not self.redraw:
             return self._draw(samples, samples, rate, rng)
@@ -109,4 +112,4 @@ class Degradation:
         if rng.random() < self.noise:
             noise = _babble(whole, size, rate, rng) if self.babble else _noise(size, size / rate, rng)
             heard += _as_loud(noise[: len(heard)], heard, -rng.uniform(*self.snr))
-        return heard
+        return distort(self.distortion, heard, rate, rng) if self.distortion else heard

@@ -26,11 +26,11 @@ def split_blocks(embeddings: np.ndarray, blocks: Sequence[int]) -> list[np.ndarr
 
 @dataclass(frozen=True)
 class BackEnd:
-    """The score is the mean of the blocks' cosines, normalised where there is a cohort or a population."""
+    """The score is the mean of the blocks' cosines, normalised where there is a cohort."""
 
     nuisances: list[Nuisance]  # one for each block of the embedding
     cohort: Cohort | None = None
-    population: Population | None = None  # in place of a cohort, for embeddings of one block
+    population: Population | None = None  # of a network, in place of a cohort; it moves thresholds, not scores
 
     @classmethod
     def cosine(cls, centre: np.ndarray) -> "BackEnd":
@@ -50,14 +50,8 @@ class BackEnd:
         parts = zip(self.nuisances, split_blocks(embeddings, blocks), strict=True)
         return np.hstack([nuisance(part) for nuisance, part in parts]) / np.float32(np.sqrt(len(blocks)))
 
-    def lengths(self, embeddings: np.ndarray) -> np.ndarray:
-        """(count,): of embeddings of one block, after compensation and before they are scaled."""
-        return np.linalg.norm(self.nuisances[0].shrink(embeddings), axis=1)
-
     def project_tests(self, embeddings: np.ndarray) -> Projected:
         vectors = self.compensate(embeddings)
-        if self.population:
-            return Projected(vectors, self.population.of_tests(vectors, self.lengths(embeddings)))
         return Projected(vectors, self.cohort.of_tests(vectors) if self.cohort else _no_norms(vectors))
 
     def project_voices(self, embeddings: np.ndarray) -> Projected:

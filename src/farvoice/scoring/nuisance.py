@@ -6,8 +6,6 @@ import numpy as np
 
 _RANK = 400
 _SOFTNESS = 6.0  # a direction with this many times the residual variance loses half of its own
-_RIDGE = 3.0  # times the mean variance
-_AMPLE_EMBEDDINGS = 2000  # with fewer, the ridge grows
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:
@@ -49,21 +47,6 @@ class Nuisance:
         residual = max((total - variances.sum()) / (embeddings.shape[1] - rank), 1e-12)
         removed = 1 - (1 + variances / (_SOFTNESS * residual)) ** -0.5
         return cls(centre, (axes * np.sqrt(removed)).T.astype(np.float32))
-
-    @classmethod
-    def regress(cls, embeddings: np.ndarray, targets: np.ndarray) -> "Nuisance":
-        """By ridge regression from `embeddings` (count, dim) to the clean embedding of each one's speaker.
-
-        A pretrained network has learnt from far more people than any background holds, so the map is drawn towards
-        the identity. Cosines do not change with a map's rotation or scale, and what is left only shrinks some axes.
-        """
-        centre, identity = embeddings.mean(0), np.eye(embeddings.shape[1])
-        x, y = (embeddings - centre).astype(float), targets - targets.mean(0)
-        y = y * np.sum(x * y) / max(np.sum(y * y), 1e-30)  # noise shortens embeddings, which is no error to undo
-        scatter = x.T @ x
-        ridge = _RIDGE * scatter.diagonal().mean() * max(1, _AMPLE_EMBEDDINGS / len(x)) + 1e-30
-        axes, gains, _ = np.linalg.svd(identity + np.linalg.solve(scatter + ridge * identity, x.T @ (y - x)))
-        return cls(centre, (axes * np.sqrt(1 - gains / gains[0])).T.astype(np.float32))
 
     def shrink(self, embeddings: np.ndarray) -> np.ndarray:
         x = embeddings - self.centre

@@ -106,7 +106,7 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
     def _channel(self) -> NeuralChannel | RobustChannel | None:
         """None for a plain cosine, and for another toolkit's embeddings."""
         if self.back_end.population:
-            return NeuralChannel(self.back_end)
+            return NeuralChannel(self.back_end, self.back_end.population)
         if isinstance(self.extractor, LogCovariance):
             return RobustChannel(self.back_end, self.extractor.frame_seconds)
         return None

@@ -13,6 +13,7 @@ from farvoice.embeddings.network import NetworkExtractor
 
 @dataclass(frozen=True)
 class Plan:
+    kind: str  # the extractor's TAG
     enrolment: dict[str, tuple[Degradation, float]]  # a speaker is the weighted mean of their speech under these
     copies: tuple[Degradation, ...]  # of each piece of training speech; the first ones stand for enrolment's conditions
     piece_seconds: float  # of training speech
@@ -27,6 +28,7 @@ class Plan:
 
 
 ROBUST_PLAN = Plan(
+    kind=LogCovariance.TAG,
     enrolment={
         "close": (Degradation(), 0.55),
         "room1": (Degradation(room=1.0), 0.15),
@@ -46,17 +48,24 @@ ROBUST_PLAN = Plan(
 _DISTANT = Degradation(room=1.0, band=0.5, redraw=5.0)
 _NOISY = Degradation(room=1.0, noise=1.0, snr=(0.0, 10.0), redraw=4.0)
 _BABBLE = Degradation(room=1.0, noise=1.0, snr=(3.0, 12.0), babble=True, redraw=4.0)
-_NARROW = Degradation(room=0.6, band=1.0)
+_DISTORTED = (
+    Degradation(room=0.4, noise=0.3, distortion="filter"),
+    Degradation(room=0.3, distortion="overload"),
+    Degradation(distortion="codec"),
+    Degradation(room=0.6, noise=0.5, distortion="codec"),
+    Degradation(room=0.3, noise=0.6, snr=(5.0, 20.0), distortion="processing"),
+)
 NEURAL_PLAN = Plan(
+    kind=NetworkExtractor.TAG,
     enrolment={
-        "close": (Degradation(), 0.25),
-        "distant": (_DISTANT, 0.25),
-        "noisy": (_NOISY, 0.25),
-        "babble": (_BABBLE, 0.25),
+        "close": (Degradation(), 0.4),
+        "distant": (_DISTANT, 0.2),
+        "noisy": (_NOISY, 0.2),
+        "babble": (_BABBLE, 0.2),
     },
-    copies=(Degradation(), _DISTANT, _NOISY, _BABBLE, _NOISY, _NARROW),
+    copies=(Degradation(), _DISTANT, _NOISY, _BABBLE, *_DISTORTED),
     piece_seconds=3.0,
     site_weight=0.4,
 )
 
-PLANS = {LogCovariance.TAG: ROBUST_PLAN, NetworkExtractor.TAG: NEURAL_PLAN}  # by the extractor's TAG
+PLANS = {plan.kind: plan for plan in (ROBUST_PLAN, NEURAL_PLAN)}

@@ -1,15 +1,17 @@
 """Training the embedding system's back end from the embeddings of degraded copies of background speech."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from farvoice.embeddings.network import NetworkExtractor
 from farvoice.scoring.back_end import BackEnd, split_blocks
 from farvoice.scoring.cohort import Cohort
+from farvoice.scoring.network_nuisance import network_nuisance
 from farvoice.scoring.nuisance import Nuisance
 from farvoice.scoring.population import Population
-from farvoice.systems.embedding_plans import NEURAL_PLAN, Plan
+from farvoice.systems.embedding_plans import Plan
 
 FOLDS = 3
 LEAST_SPEAKERS = 12  # for a cohort and for calibration
@@ -30,6 +32,7 @@ class Background:
     blocks: Sequence[int]
     speakers: np.ndarray  # (pieces,): numbered from 0
     plan: Plan
+    ordinary: np.ndarray  # (pieces,): false for other kinds of voice, such as children, who set no thresholds
 
     def _voices(self, groups: list[np.ndarray]) -> np.ndarray:
         """An embedding of each group of pieces, made as enrolment makes it."""
@@ -38,23 +41,18 @@ class Background:
 
     def fit(self, used: np.ndarray, cohort: bool, seed: int) -> BackEnd:
         """From the pieces where the mask `used` is true. With `cohort`, scores are normalised against them."""
-        if self.plan is NEURAL_PLAN:
-            back_end = self._regressed(used)
-            return self._with_population(back_end, used) if cohort else back_end
+        if self.plan.kind == NetworkExtractor.TAG:
+            return self._for_network(used, cohort)
         back_end = self._whitened(used, seed)
         return self._with_cohort(back_end, used, seed) if cohort else back_end
 
-    def _rows(self, used: np.ndarray) -> np.ndarray:
-        return np.concatenate(self.embeddings[:, used], dtype=np.float32)
-
-    def _regressed(self, used: np.ndarray) -> BackEnd:
-        clean = [self.embeddings[0, self.speakers == person].mean(0, float) for person in np.unique(self.speakers)]
-        targets = np.array(clean)[np.tile(self.speakers[used], len(self.embeddings))]
-        return BackEnd([Nuisance.regress(self._rows(used), targets)])
-
-    def _with_population(self, back_end: BackEnd, used: np.ndarray) -> BackEnd:
-        rows = self._rows(used)
-        return replace(back_end, population=Population.fit(back_end.compensate(rows), back_end.lengths(rows)))
+    def _for_network(self, used: np.ndarray, with_population: bool) -> BackEnd:
+        usual_copies = [not (copy.band or copy.distortion) for copy in self.plan.copies]
+        usual = np.concatenate(self.embeddings[usual_copies][:, used & self.ordinary], dtype=np.float32)
+        copies = self.embeddings[:, used].astype(np.float32)
+        nuisance = network_nuisance(copies, usual.mean(0), self.speakers[used], self.ordinary[used])
+        speakers = np.tile(self.speakers[used & self.ordinary], sum(usual_copies))
+        return BackEnd([nuisance], population=Population.fit(nuisance, usual, speakers) if with_population else None)
 
     def _whitened(self, used: np.ndarray, seed: int) -> BackEnd:
         labels = np.concatenate([self.speakers[used] * 1000 + round(100 * copy.speed) for copy in self.plan.copies])
@@ -76,7 +74,7 @@ class Background:
 
         A speaker's first pieces enrol and their last ones test, which crosses sessions where there are several.
         """
-        people, enrolments, tests = np.unique(self.speakers[held_out]), [], []
+        people, enrolments, tests = np.unique(self.speakers[held_out & self.ordinary]), [], []
         for person in people:
             pieces = np.flatnonzero(self.speakers == person)
             enrolments.append(pieces[: min(_ENROLMENT_PIECES, max(1, len(pieces) - 1))])
