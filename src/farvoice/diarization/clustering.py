@@ -1,5 +1,6 @@
 """Grouping pieces by voice: too many groups at first, which are then merged while two are likely to be one talker."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ _PIECES_A_GROUP = 4  # at the start
 _SAME_VOICE = 0.77  # the least likeness at which groups are merged
 _SMALL_GROUP = 1.0  # likeness is raised by this over the smaller group's seconds, since chance sets small groups apart
 _SURELY_SAME = 0.95  # groups that are more alike than this are merged without asking for their names
+# Laughter, "yeah" and raised voices form groups of their own, which are several scraps of other groups' talkers.
+_SCRAP_SECONDS, _LEAST_SCRAPS, _LIKE_A_TALKER = 1.8, 4, 0.5
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,20 @@ def next_merge(
     return pairs[0] if too_many else None
 
 
+def scrap_group(block: Block, labels: np.ndarray, name_of: Callable[[int], str | None]) -> int | None:
+    """A group that is no talker of its own, if there is one. An enrolled person's only group is always a talker."""
+    runs = [block.run_seconds(labels == group) for group in range(labels.max() + 1)]
+    usual = np.array([np.average(seconds, weights=seconds) for seconds in runs])
+    alike = likeness(groups_of(block, labels))
+    for group in np.argsort(usual, kind="stable").tolist():
+        talkers = np.flatnonzero(usual > 1.5 * usual[group]).tolist()
+        is_scraps = usual[group] < _SCRAP_SECONDS and len(runs[group]) >= _LEAST_SCRAPS
+        if is_scraps and alike[group, talkers].max(initial=0) > _LIKE_A_TALKER:
+            if (name := name_of(group)) is None or name in map(name_of, talkers):
+                return group
+    return None
+
+
 def cluster(block: Block, name_of: Callable[[np.ndarray], str | None], fewest: int, most: float) -> np.ndarray:
     """Labels (pieces,) of `fewest` to `most` voices. `name_of` is the enrolled person, if any, in a mask of pieces."""
     from scipy.cluster.hierarchy import fcluster, linkage
@@ -81,7 +98,14 @@ def cluster(block: Block, name_of: Callable[[np.ndarray], str | None], fewest: i
     def name_of_group(group: int) -> str | None:
         return name_of(labels == group)
 
-    while pair := next_merge(groups_of(block, labels), name_of_group, fewest, most):
-        merged = np.unique(np.where(labels == pair[1], pair[0], labels), return_inverse=True)[1]
-        labels = block.resegment(merged, 1, fewest)
+    while len(groups := groups_of(block, labels)) > fewest:
+        if pair := next_merge(groups, name_of_group, fewest, math.inf):
+            labels = np.where(labels == pair[1], pair[0], labels)
+        elif (scraps := scrap_group(block, labels, name_of_group)) is not None:
+            labels = block.without(labels, scraps)
+        elif pair := next_merge(groups, name_of_group, fewest, most):
+            labels = np.where(labels == pair[1], pair[0], labels)
+        else:
+            break
+        labels = block.resegment(np.unique(labels, return_inverse=True)[1], 1, fewest)
     return block.resegment(labels, 2, fewest)

@@ -2,14 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from farvoice.diarization.boundaries import refine_boundaries
 from farvoice.diarization.clustering import Group, cluster, groups_of
-from farvoice.diarization.naming import Claim, find_talkers
+from farvoice.diarization.naming import Claim, Claiming, find_talkers
 from farvoice.diarization.pieces import Piece, PieceAnalyser, cut_speech, levels
 from farvoice.diarization.resegmentation import Block
 from farvoice.diarization.timeline import join_turns
@@ -33,11 +33,9 @@ class _Part:
 
 
 class Diarizer:
-    """`claim` says which enrolled person speaks in some pieces. `speakers` is the number of talkers, if known."""
+    """`speakers` is the number of talkers, if known."""
 
-    def __init__(
-        self, analyser: PieceAnalyser, claim: Callable[[Sequence[Piece]], Claim | None], speakers: int | None
-    ) -> None:
+    def __init__(self, analyser: PieceAnalyser, claim: Claiming, speakers: int | None) -> None:
         self._analyser, self._claim, self._speakers = analyser, claim, speakers
         self._vectors = PieceVectors(self._analyser.front_end.frame_seconds)
         self.seconds = 0.0  # of audio so far
@@ -78,7 +76,9 @@ class Diarizer:
         times = refine_boundaries(block, labels, self._analyser, self._vectors).tolist()
         self._parts += self._parts_of(pieces, times, (labels + len(self._groups)).tolist())
         self._groups += groups_of(block, labels)
-        self._claims += [claim_of(labels == group) for group in range(labels.max() + 1)]
+        masks = [labels == group for group in range(labels.max() + 1)]
+        taken = {claim.speaker for claim in [*self._claims, *map(claim_of, masks)] if claim}
+        self._claims += [claim_of(mask) or self._claim(list(itertools.compress(pieces, mask)), taken) for mask in masks]
 
     def _parts_of(self, pieces: list[Piece], times: list[list[float]], groups: list[int]) -> Iterator[_Part]:
         """A voice's pieces are located a few at a time, which is surer than each alone."""

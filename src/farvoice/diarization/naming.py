@@ -1,10 +1,12 @@
 """From the groups of every block to the talkers of the whole recording, each with a name or a stranger's number."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from farvoice.diarization.clustering import Group, next_merge
+from farvoice.diarization.pieces import Piece
 
 # Two groups may both pass for one enrolled person. The weaker is that person too if it is this far from the threshold
 # towards the stronger one's score. Otherwise it is someone who sounds a little like them.
@@ -16,7 +18,12 @@ class Claim:
     """That some speech is an enrolled person's, by the model's decision rule."""
 
     speaker: str
-    margin: float  # of the score over the threshold; infinite if there is no threshold
+    margin: float  # of the score over the threshold among everyone; infinite if there is no threshold
+
+
+class Claiming(Protocol):
+    def __call__(self, pieces: Sequence[Piece], taken: Collection[str] | None = None) -> Claim | None:
+        """Which enrolled person speaks in the pieces. It is surer, and slower, given the names that are `taken`."""
 
 
 def stands_beside(claim: Claim, strongest: Claim) -> bool:

@@ -124,13 +124,16 @@ class PieceAnalyser:
             phases = unit(cross_phases(resample(samples[:, :_MOST_MICS], rate, front_end.rate)).view(np.float32))
         return Piece(start, start + len(samples) / rate, speech, signal, embedding, phases)
 
-    def test(self, pieces: Sequence[Piece]) -> Heard:
-        """What the model's system takes of one talker's pieces."""
+    def test(self, pieces: Sequence[Piece], as_a_whole: bool = False) -> Heard:
+        """What the model's system takes of one talker's pieces.
+
+        With `as_a_whole`, a network hears them again, joined. That is slower, and surer than their mean.
+        """
         if len(pieces) == 1 and not self.network:
             return self.model.system.test_input([pieces[0].speech])
         signal, rate = np.concatenate([piece.signal for piece in pieces]), self.front_end.rate
         narrowband = is_narrowband(signal, rate)
-        if self.network:
+        if self.network and not as_a_whole:
             return [replace(piece.embedding, narrowband=narrowband) for piece in pieces if piece.embedding]
         if pieces[0].speech.located is not None:
             return self.model.system.test_input([replace(piece.speech, narrowband=narrowband) for piece in pieces])

@@ -51,9 +51,14 @@ class Block:
         return self.vectors @ self.vectors.T
 
     @cached_property
-    def _change_costs(self) -> np.ndarray:
+    def _after_pause(self) -> np.ndarray:
         starts, ends = np.array([(piece.start, piece.end) for piece in self.pieces]).T
-        return np.where(starts - np.roll(ends, 1) > _PAUSE, _CHANGE_COST_AFTER_PAUSE, _CHANGE_COST)
+        return starts - np.roll(ends, 1) > _PAUSE
+
+    def run_seconds(self, mask: np.ndarray) -> np.ndarray:
+        """The speech in each run of the pieces in `mask` that neither a pause nor another piece breaks."""
+        begins = mask & (self._after_pause | ~np.r_[False, mask[:-1]])
+        return np.bincount(np.cumsum(begins)[mask] - 1, self.seconds[mask])
 
     def weights(self, labels: np.ndarray) -> np.ndarray:
         """(voices, pieces): a piece's seconds where it belongs to the voice, and otherwise 0."""
@@ -66,13 +71,21 @@ class Block:
         squared_lengths = np.einsum("vp,pv->v", weights, products) - weights.T * (2 * products - weights.T)
         return (products - weights.T) / np.sqrt(np.maximum(squared_lengths, 1e-3))
 
+    def without(self, labels: np.ndarray, voice: int) -> np.ndarray:
+        """The labels, with each piece of one voice given to the nearest of the others. That leaves a gap in them."""
+        nearness = self.nearness(labels)
+        nearness[:, voice] = -np.inf
+        return np.where(labels == voice, nearness.argmax(1), labels)
+
     def resegment(self, labels: np.ndarray, passes: int, fewest: int) -> np.ndarray:
         """New labels, after estimating the voices and the path in turn. No pass may leave under `fewest` voices."""
         for _ in range(passes):
             nearness = self.nearness(labels)
             usual = max(float(np.average(nearness.max(1), weights=self.seconds)), 1e-3)
             evidence = nearness / usual + _TALKATIVE * np.log(self.weights(labels).sum(1))
-            path = viterbi(self.seconds[:, None] * evidence, self._change_costs)
+            path = viterbi(
+                self.seconds[:, None] * evidence, np.where(self._after_pause, _CHANGE_COST_AFTER_PAUSE, _CHANGE_COST)
+            )
             voices, path = np.unique(path, return_inverse=True)
             if len(voices) < fewest or np.array_equal(path, labels):
                 break

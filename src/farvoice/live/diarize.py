@@ -2,39 +2,42 @@
 
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
 from farvoice.audio.samples import Audio, open_audio
 from farvoice.diarization.diarizer import Diarizer
 from farvoice.diarization.naming import Claim
-from farvoice.diarization.pieces import Piece, PieceAnalyser, group_for_tests
+from farvoice.diarization.pieces import Piece, PieceAnalyser
 from farvoice.diarization.timeline import Timeline, solo_spans
 from farvoice.errors import AudioError, FarvoiceError, some
 from farvoice.kaldi.rttm import Turn, rttm_field
-from farvoice.live.answers import Identification
 from farvoice.live.recogniser import Recogniser
 from farvoice.live.takes import BLOCK_SECONDS, open_takes
+from farvoice.live.talkers import Namer
 from farvoice.scoring.calibration import FALSE_ALARM
-from farvoice.systems.decoys import Excerpts
 
 MOST_SPEAKERS = 100
 _EDGE = 0.15  # seconds left out at each end of a turn, where its neighbour may be heard
 _OVERRUN = 1.0  # seconds by which a turn may pass the end of its recording
 
 
-def identify_pieces(
-    recogniser: Recogniser, analyser: PieceAnalyser, false_alarm: float | None, pieces: Sequence[Piece]
-) -> Identification:
-    """Who speaks in one talker's pieces, by the scores and the rule of `identify`."""
+class _Claims:
+    """What the diarizer asks of the model. The remarks of all the answers are collected."""
 
-    def excerpts() -> Excerpts:
-        signals, rate = [piece.signal for group in groups for piece in group], analyser.front_end.rate
-        return Excerpts.of(signals, rate, sum(map(len, signals)) / rate)
+    def __init__(self, namer: Namer) -> None:
+        self._namer = namer
+        self.remarks: list[str] = []
 
-    groups = group_for_tests(pieces)
-    return recogniser.identify_heard(list(map(analyser.test, groups)), excerpts, false_alarm)
+    def __call__(self, pieces: Sequence[Piece], taken: Collection[str] | None = None) -> Claim | None:
+        first = found = self._namer.identify(pieces)
+        self.remarks += [remark for remark in found.remarks if remark not in self.remarks]
+        if taken is not None:
+            found = self._namer.reconsider(pieces, first, taken, as_a_whole=True)
+        if found.speaker is None:
+            return None
+        return Claim(found.speaker, math.inf if first.threshold is None else first.ranking[0][1] - first.threshold)
 
 
 def diarize(
@@ -55,24 +58,17 @@ def diarize(
         raise FarvoiceError(
             f"the number of speakers must be a whole number from 1 to {MOST_SPEAKERS}, not {speakers!r}"
         )
-    analyser, remarks = PieceAnalyser(recogniser.model, area), list[str]()
+    analyser = PieceAnalyser(recogniser.model, area)
     recogniser.check_false_alarm(false_alarm)
-
-    def claim(pieces: Sequence[Piece]) -> Claim | None:
-        found = identify_pieces(recogniser, analyser, false_alarm, pieces)
-        remarks.extend(remark for remark in found.remarks if remark not in remarks)
-        if found.speaker is None:
-            return None
-        return Claim(found.speaker, math.inf if found.threshold is None else found.ranking[0][1] - found.threshold)
-
-    diarizer = Diarizer(analyser, claim, speakers)
+    claims = _Claims(Namer(recogniser, analyser, false_alarm))
+    diarizer = Diarizer(analyser, claims, speakers)
     with open_takes([audio], analyser.front_end, channel) as takes:
         for samples, rate in takes.blocks():
             diarizer.feed(samples, rate)
             if progress:
                 progress(diarizer.seconds, takes.seconds)
     turns = diarizer.finish()
-    found = len({turn.speaker for turn in turns})
+    remarks, found = claims.remarks, len({turn.speaker for turn in turns})
     if not turns:
         remarks.append(f"{takes.each[0].label}: no speech was heard")
     elif speakers and found < speakers:

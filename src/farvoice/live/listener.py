@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from farvoice.diarization.pieces import PieceAnalyser
 from farvoice.diarization.timeline import PAUSE_IN_TURN
 from farvoice.errors import AudioError, FarvoiceError, naming
 from farvoice.live.answers import Identification
-from farvoice.live.diarize import identify_pieces
 from farvoice.live.recogniser import Recogniser
 from farvoice.live.stream_channel import ChannelFollower
+from farvoice.live.talkers import Namer
 from farvoice.live.turns import Hearing, TurnsByScore, TurnsByVoice
 from farvoice.scoring.calibration import FALSE_ALARM
 from farvoice.store.roster import NOBODY_ENROLLED
@@ -69,13 +68,13 @@ class Listener:
         hearing = self._begin_hearing()
         heard = 1 if self._follower or stated is not None else channels
         noise = np.random.default_rng(0).standard_normal((rate, heard), np.float32)
-        hearing.identify([hearing.analyser.piece(noise * np.linspace(0, 1, rate, dtype=np.float32)[:, None], rate, 0)])
+        rising = noise * np.linspace(0, 1, rate, dtype=np.float32)[:, None]
+        hearing.namer.identify([self._analyser.piece(rising, rate, 0)])
         self._channels = channels
 
     def _begin_hearing(self) -> Hearing:
         self._analyser = analyser = PieceAnalyser(self._recogniser.model, self._area)
-        identify = partial(identify_pieces, self._recogniser, analyser, self._false_alarm)
-        hearing = Hearing(self._recogniser, analyser, self._endpointer, identify)
+        hearing = Hearing(Namer(self._recogniser, analyser, self._false_alarm), self._endpointer)
         self._turns = TurnsByVoice(hearing) if analyser.network else TurnsByScore(hearing)
         return hearing
 

@@ -1,14 +1,14 @@
 """Deciding who speaks in the stretches of a stream. One phrase is little to go on, so earlier speech is used too."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from farvoice.diarization.pieces import Piece, PieceAnalyser, levels
+from farvoice.diarization.pieces import Piece, levels
 from farvoice.diarization.tracking import VoiceTracker
 from farvoice.live.answers import Identification
-from farvoice.live.recogniser import Recogniser
+from farvoice.live.talkers import Namer
 from farvoice.scoring.decision import NOT_SPEECH
 from farvoice.vad.endpoints import Endpointer, Stretch
 
@@ -29,20 +29,11 @@ Decided = tuple[Stretch, Identification]
 class Hearing:
     """What both ways of following turns work with."""
 
-    recogniser: Recogniser
-    analyser: PieceAnalyser
+    namer: Namer
     endpointer: Endpointer
-    identify: Callable[[Sequence[Piece]], Identification]
 
     def piece(self, start: float, end: float) -> Piece:
-        return self.analyser.piece(self.endpointer.audio(start, end), self.endpointer.rate, start)
-
-    def could_be(self, speaker: str, found: Identification, percent: float) -> bool:
-        """Whether `found` scores `speaker` as high as only so many percent of other people would be scored."""
-        scores = dict(found.ranking)
-        score, threshold = scores.get(speaker, -np.inf), self.recogniser.threshold(percent, found.seconds)
-        ahead = sum(other > score for other in scores.values())
-        return ahead <= percent / 100 * len(scores) and (threshold is None or score > threshold)
+        return self.namer.analyser.piece(self.endpointer.audio(start, end), self.endpointer.rate, start)
 
     def quietest_moment(self, start: float, end: float) -> float:
         samples, rate = self.endpointer.audio(start, end), self.endpointer.rate
@@ -60,12 +51,12 @@ class TurnsByVoice:
     def _decide(self, pieces: list[Piece], final: bool) -> Identification:
         """The voice's name, unless the pieces themselves speak against it. Then they are not taken for that voice."""
         hearing, voice = self._hearing, self._tracker.voice_of(pieces)
-        found = hearing.identify(pieces)
+        found = hearing.namer.identify(pieces)
         if voice:
-            together = hearing.identify([*voice.pieces, *pieces])
+            together = hearing.namer.identify([*voice.pieces, *pieces])
             if found.speaker not in (None, *dict(together.ranking[:1])):
                 voice = None
-            elif together.speaker and (found.speaker or hearing.could_be(together.speaker, found, _LENIENT)):
+            elif together.speaker and (found.speaker or hearing.namer.could_be(together.speaker, found, _LENIENT)):
                 found = together
             elif together.speaker:
                 voice = None
@@ -75,8 +66,8 @@ class TurnsByVoice:
 
     def _names_differ(self, before: list[Piece], latest: Piece) -> bool:
         """Enrolment tells apart voices that are too alike for one second of each to do so."""
-        now = self._hearing.identify([latest]).speaker
-        return now is not None and self._hearing.identify(before).speaker not in (now, None)
+        now = self._hearing.namer.identify([latest]).speaker
+        return now is not None and self._hearing.namer.identify(before).speaker not in (now, None)
 
     def _end(self, stretch: Stretch) -> Iterator[Decided]:
         piece = self._hearing.piece(stretch.start, stretch.end)
@@ -126,7 +117,7 @@ class TurnsByScore:
         self._last: Identification | None = None
 
     def _identify(self, start: float, stretch: Stretch) -> Identification:
-        return self._hearing.identify([self._hearing.piece(start - _LEAD_IN, stretch.now)])
+        return self._hearing.namer.identify([self._hearing.piece(start - _LEAD_IN, stretch.now)])
 
     def _goes_on(self, stretch: Stretch, alone: Identification) -> bool:
         """Whichever of the turn and the stretch has more speech knows better who it is; the other must not deny it."""
@@ -135,7 +126,7 @@ class TurnsByScore:
             return False
         sure, unsure = (last, alone) if last.seconds >= alone.seconds else (alone, last)
         percent = _LENIENT if gap < _LONG_PAUSE and unsure.seconds < _ENOUGH else _STRICT
-        return self._hearing.could_be(sure.ranking[0][0], unsure, percent)
+        return self._hearing.namer.could_be(sure.ranking[0][0], unsure, percent)
 
     def add(self, stretch: Stretch) -> Iterator[Decided]:
         if not stretch.final and stretch.now - max(stretch.start, self._guessed) < _GUESS_EVERY:
