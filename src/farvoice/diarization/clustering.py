@@ -13,7 +13,7 @@ _SAME_VOICE = 0.77  # the least likeness at which groups are merged
 _SMALL_GROUP = 1.0  # likeness is raised by this over the smaller group's seconds, since chance sets small groups apart
 _SURELY_SAME = 0.95  # groups that are more alike than this are merged without asking for their names
 # Laughter, "yeah" and raised voices form groups of their own, which are several scraps of other groups' talkers.
-_SCRAP_SECONDS, _LEAST_SCRAPS, _LIKE_A_TALKER = 1.8, 4, 0.5
+_SCRAP_SECONDS, _LEAST_SCRAPS, _LIKE_A_TALKER = 2.1, 4, 0.42
 
 
 @dataclass(frozen=True)

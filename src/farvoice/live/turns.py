@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farvoice.diarization.pieces import Piece, levels
-from farvoice.diarization.tracking import VoiceTracker
+from farvoice.diarization.tracking import SAME_VOICE, HeardVoice, VoiceTracker
 from farvoice.live.answers import Identification
 from farvoice.live.talkers import Namer
 from farvoice.scoring.decision import NOT_SPEECH
@@ -21,6 +21,9 @@ _TURN_SECONDS = 10.0  # of audio behind a decision
 # The percentage of other people who would pass for the turn's talker: strict after a long pause, or with enough speech.
 _LENIENT, _STRICT = 20.0, 1.0
 _LONG_PAUSE, _ENOUGH = 0.8, 2.0
+# The more some speech is like a voice of this stream, the less it need be like that person's enrolment: it gets the
+# voice's name at these likenesses if it scores as high as only these percentages of other people would.
+_LIKENESSES, _PERCENTS = (0.4, 0.6, 0.8), (3.0, 20.0, 100.0)
 
 Decided = tuple[Stretch, Identification]
 
@@ -50,18 +53,20 @@ class TurnsByVoice:
 
     def _decide(self, pieces: list[Piece], final: bool) -> Identification:
         """The voice's name, unless the pieces themselves speak against it. Then they are not taken for that voice."""
-        hearing, voice = self._hearing, self._tracker.voice_of(pieces)
-        found = hearing.namer.identify(pieces)
-        if voice:
-            together = hearing.namer.identify([*voice.pieces, *pieces])
+        namer, found = self._hearing.namer, self._hearing.namer.identify(pieces)
+        likeness, nearest = self._tracker.nearest(HeardVoice.of(pieces))
+        voice = nearest if likeness > SAME_VOICE else None
+        if nearest and likeness > _LIKENESSES[0]:
+            all_pieces, taken = [*nearest.pieces, *pieces], self._tracker.names_besides(nearest)
+            together = namer.reconsider(all_pieces, namer.identify(all_pieces), taken, as_a_whole=False)
+            percent = float(np.interp(likeness, _LIKENESSES, _PERCENTS))
             if found.speaker not in (None, *dict(together.ranking[:1])):
                 voice = None
-            elif together.speaker and (found.speaker or hearing.namer.could_be(together.speaker, found, _LENIENT)):
-                found = together
             elif together.speaker:
-                voice = None
+                fits = found.speaker or percent == 100 or namer.could_be(together.speaker, found, min(percent, 50))
+                found, voice = (together, nearest) if fits else (found, None)
         if final:
-            self._tracker.learn(pieces[0], voice)
+            self._tracker.learn(pieces[0], voice, found.speaker)
         return found
 
     def _names_differ(self, before: list[Piece], latest: Piece) -> bool:
@@ -78,20 +83,18 @@ class TurnsByVoice:
         if stretch.start > self._start:
             self._start, self._guessed, self._windows = stretch.start, stretch.start, []
         stretch, hearing = replace(stretch, start=self._start), self._hearing
-        if stretch.final:
-            yield from self._end(stretch)
-            return
-        latest = hearing.piece(max(self._start, stretch.now - _WINDOW), stretch.now)
-        if not latest.speech.seconds:
-            return
-        before = _without_overlap(self._windows, latest.start)
+        until = stretch.end if stretch.final else stretch.now
+        latest = hearing.piece(max(self._start, until - _WINDOW), until)
+        before = _without_overlap(self._windows, latest.start) if latest.speech.seconds else []
         if before and (self._names_differ(before, latest) or self._tracker.has_changed(before, latest)):
             change = hearing.quietest_moment(latest.start - _EARLIEST_CHANGE, latest.start + _LATEST_CHANGE)
             yield from self._end(replace(stretch, end=change, final=True))
             self._start, self._guessed, self._windows = change, -np.inf, []
-            stretch, latest = replace(stretch, start=change), hearing.piece(change, stretch.now)
-            if not latest.speech.seconds:
-                return
+            stretch, latest = replace(stretch, start=change), hearing.piece(change, until)
+        if stretch.final:
+            yield from self._end(stretch)
+        if stretch.final or not latest.speech.seconds:
+            return
         self._windows.append(latest)
         if stretch.now - self._guessed >= _GUESS_EVERY:
             self._guessed = stretch.now

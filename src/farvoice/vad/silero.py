@@ -19,7 +19,7 @@ _LOUD = 0.1  # whole utterances are scaled until their loud steps have this ampl
 # Over minutes of a noisy room the network's state drifts, until it misses clear speech. So it starts afresh this often.
 _PART_SECONDS = 10.0
 _LOUD_IN_PARTS = 0.5  # distant talkers are found more often at a higher level
-_STREAM_PART, _STREAM_LEAD_IN = 110, 32  # the same for a stream, in steps
+_STREAM_PART, _STREAM_LEAD_IN = 200, 100  # the same for a stream, in steps
 _LOUDEST_IN_STREAM, _QUIETEST = 0.6, 1e-4  # amplitudes: what the loudest step is brought to, and from at least
 _STREAM_SHARE = 0.75  # of the threshold: a stream, whose gain cannot look ahead, gives lower probabilities
 _SURE = 0.5  # a stretch of a long recording is speech only if its probability reaches this within a second
