@@ -10,17 +10,16 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from scenes import RATE, heading, percentages, read_mono
 
 from farvoice import Recogniser
 from farvoice.acoustics.layout import Layout
 from farvoice.acoustics.signals import Position, Reverberator, Source, resample
-from farvoice.audio.files import read_audio
 from farvoice.corpora.recordings import read_recordings
 from farvoice.kaldi.datadir import by_speaker
 from farvoice.kaldi.utterances import read_utterances
 from farvoice.workdir.area_layout import read_mics, read_positions
 
-RATE = 16000
 LENGTH = 3 * RATE
 SNRS = (10, 0)
 
@@ -49,7 +48,7 @@ def main() -> None:
     mics, rng = read_mics(given.mics), np.random.default_rng(0)
     centre = Layout([], None, mics).reference
     on_grid, off_grid = (list(map(_room, positions)) for positions in read_positions(given.positions, mics))
-    noises = [resample(samples[:, 0], rate, RATE) for samples, rate in map(read_audio, given.noise)]
+    noises = list(map(read_mono, given.noise))
     wrong = defaultdict(list)
     with tempfile.TemporaryDirectory() as model:
         recogniser = Recogniser.new(model, mics=mics)
@@ -65,12 +64,9 @@ def main() -> None:
                     audio = 0.02 * mixed, RATE
                     answers = (recogniser.identify(audio, false_alarm=None, channel=c) for c in (centre, None))
                     wrong[kind, snr].append([not found.ranking or found.ranking[0][0] != speaker for found in answers])
-    print(
-        "| Noise | SNR, dB | Tests | Error on the centre microphone, % | Error on the beam, % |\n|---|--:|--:|--:|--:|"
-    )
+    heading("Noise", "Error on the centre microphone, %", "Error on the beam, %")
     for (kind, snr), outcomes in wrong.items():
-        centre_error, beam_error = 100 * np.mean(outcomes, 0)
-        print(f"| {kind} | {snr} | {len(outcomes)} | {centre_error:.1f} | {beam_error:.1f} |")
+        percentages(f"{kind}, {snr} dB SNR", np.mean(outcomes, 0))
 
 
 if __name__ == "__main__":

@@ -2,23 +2,33 @@
 
 Each speaker of ENROLL is enrolled through the channel, in memory, and each test is a claim to be each of them. For
 `identify`, a test is a stranger to groups of the other speakers. Every figure is a percentage.
+
+The channel A+B is one after the other. A,B enrols through A and tests through B.
 """
 
 import argparse
-import io
-from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
-import av
 import numpy as np
 import scipy.signal
+from scenes import (
+    PLAIN_THRESHOLD,
+    RATE,
+    Channel,
+    PlainNetwork,
+    heading,
+    measured_rooms,
+    percentages,
+    read_mono,
+    speech_by_speaker,
+    telephone_band,
+    with_noise,
+)
 
 from farvoice.acoustics.degrade import statistical_response
+from farvoice.acoustics.distortions import through_codec
 from farvoice.acoustics.signals import resample
-from farvoice.audio.files import read_audio
-from farvoice.kaldi.datadir import by_speaker, read_data_dir
-from farvoice.kaldi.utterances import read_utterances
 from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
 from farvoice.scoring.decision import Claims, DecisionRule
 from farvoice.scoring.metrics import NO_SPEECH
@@ -26,48 +36,42 @@ from farvoice.store.directory import ModelDir
 from farvoice.systems.decoys import Excerpts, decoy_of_test, with_channel
 from farvoice.systems.gallery import Gallery
 
-RATE = 16000
 GROUPS = (1, 5, 60)  # enrolled speakers; at most all
-Channel = Callable[[np.ndarray], np.ndarray]
 
 
-def through_codec(codec: str, container: str, rate: int, bits: int, samples: np.ndarray) -> np.ndarray:
-    file, scaled = io.BytesIO(), resample(0.8 * samples / np.abs(samples).max(), RATE, rate)
-    with av.open(file, "w", container) as output:
-        stream = output.add_stream(codec, rate, layout="mono", bit_rate=bits)
-        frame = av.AudioFrame.from_ndarray(scaled[None], "flt", "mono")
-        frame.rate = rate
-        output.mux([*stream.encode(frame), *stream.encode(None)])
-    with av.open(io.BytesIO(file.getvalue())) as source:
-        frames = list(source.decode(audio=0))
-    return resample(np.concatenate([frame.to_ndarray()[0] for frame in frames]).astype("f4"), frames[0].rate, RATE)
-
-
-def with_noise(noise: np.ndarray, snr: float, rng: np.random.Generator, samples: np.ndarray) -> np.ndarray:
-    stretch = np.resize(np.roll(noise, rng.integers(len(noise))), len(samples))
-    return samples + stretch * samples.std() / noise.std() * 10 ** (-snr / 20)
-
-
-def channels(sounds: list[Path]) -> dict[str, Channel]:
+def channels(sounds: list[Path], rooms: Path | None) -> dict[str, Channel]:
     rng, time = np.random.default_rng(11), np.arange(RATE) / RATE
     room, hum = statistical_response(RATE, rng), sum(np.sin(100 * np.pi * n * time + n * n) / n for n in range(1, 20))
-    noises = {"hum": hum} | {path.stem: resample(*read_audio(path), RATE)[:, 0] for path in sounds}
-    return {
+    noises = {"hum": hum} | {path.stem: read_mono(path) for path in sounds}
+    found = {
         "clean": lambda samples: samples,
         "room": lambda samples: scipy.signal.oaconvolve(samples, room)[: len(samples)],
         "band": partial(scipy.signal.sosfilt, scipy.signal.butter(2, (200, 5000), "bandpass", fs=RATE, output="sos")),
+        "telephone": telephone_band,
+        "clipping": lambda samples: samples.clip(-samples.std(), samples.std()),
         "g722": partial(through_codec, "g722", "wav", 16000, 64000),
         "g726": partial(through_codec, "g726", "wav", 8000, 32000),
         "mp2": partial(through_codec, "mp2", "mp2", 16000, 32000),
+        "mp3": partial(through_codec, "libmp3lame", "mp3", 16000, 24000),
         "opus": partial(through_codec, "libopus", "ogg", 16000, 24000),
-    } | {name: partial(with_noise, noise, 15, rng) for name, noise in noises.items()}
-
-
-def speech_by_speaker(directory: Path, speakers: int, most: int | None = None) -> dict[str, list[np.ndarray]]:
-    return {
-        speaker: [resample(samples[:, 0], rate, RATE) for _, samples, rate in read_utterances(utterances[:most])]
-        for speaker, utterances in list(by_speaker(read_data_dir(directory)).items())[:speakers]
+        "opus6": partial(through_codec, "libopus", "ogg", 16000, 6000),
     }
+    found |= measured_rooms(rooms) if rooms else {}
+    return found | {name: partial(with_noise, noise, 15, rng) for name, noise in noises.items()}
+
+
+def chain(known: dict[str, Channel], names: str) -> Channel:
+    """`names` are joined by +."""
+    return lambda samples: reduce(lambda heard, name: known[name](heard), names.split("+"), samples)
+
+
+def plain_rates(store: ModelDir, enrolments: dict, tests: list, through: list[Channel]) -> list[float]:
+    """The false accepts and misses of the model's network alone."""
+    network = PlainNetwork(store.model)
+    voices = np.array([network(through[0](np.concatenate(speech))) for speech in enrolments.values()])
+    accepted = np.array([network(through[-1](samples)) for _, samples in tests]) @ voices.T > PLAIN_THRESHOLD
+    is_target = np.array([speaker for speaker, _ in tests])[:, None] == np.array(list(enrolments))
+    return [accepted[~is_target].mean(), 1 - accepted[is_target].mean()]
 
 
 def false_alarms(rule: DecisionRule, claims: Claims, is_target: np.ndarray, count: int) -> float:
@@ -81,11 +85,11 @@ def false_alarms(rule: DecisionRule, claims: Claims, is_target: np.ndarray, coun
     return float(np.mean(named))
 
 
-def rates(store: ModelDir, enrolments: dict, tests: list, channel: Channel, format_1: bool) -> list[float]:
+def rates(store: ModelDir, enrolments: dict, tests: list, through: list[Channel], format_1: bool) -> list[float]:
     model, front_end = store.model, store.model.heard_by()
     rule, name = DecisionRule(store.calibration, model.system.caution), model.system.names.index(store.names[0])
 
-    def recorded(samples: np.ndarray) -> np.ndarray:
+    def recorded(samples: np.ndarray, channel: Channel) -> np.ndarray:
         heard = channel(samples)
         return resample(np.float32(np.round(heard / np.abs(heard).max() * 16000) / 32768), RATE, front_end.rate)
 
@@ -94,10 +98,10 @@ def rates(store: ModelDir, enrolments: dict, tests: list, channel: Channel, form
 
     voices = []
     for speaker, utterances in enrolments.items():
-        signal = recorded(np.concatenate(utterances))
+        signal = recorded(np.concatenate(utterances), through[0])
         voice = model.enroll(speaker, [signal].copy)
         voices.append(voice if format_1 else with_channel(model, voice, excerpts(signal)))
-    gallery, signals = Gallery.of_voices(model, voices), [recorded(samples) for _, samples in tests]
+    gallery, signals = Gallery.of_voices(model, voices), [recorded(samples, through[-1]) for _, samples in tests]
     claims = gallery.score([model.hear([(signal[:, None], front_end.rate)]) for signal in signals]).of(name)
     if format_1:
         decoys = [decoy_of_test(model, excerpts(signal)) for signal in signals]
@@ -118,21 +122,28 @@ def main() -> None:
     for name in ("model", "enroll", "test"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--channels", nargs="+", help="default: all")
+    parser.add_argument("--rooms", type=Path, help="a table of measured rooms, each of which is a channel")
+    parser.add_argument("--plain", action="store_true", help="add the rates of a neural model's network alone")
     parser.add_argument("--sounds", type=Path, nargs="+", default=[], help="each is a channel, at 15 dB SNR")
     parser.add_argument("--speakers", type=int, default=60)
     parser.add_argument("--tests", type=int, default=4, help="of each speaker")
     parser.add_argument("--seconds", type=float, default=3, help="of each test, at most")
     parser.add_argument("--format-1", action="store_true", help="keep voices as farvoice 0.1 stored them")
+    parser.add_argument("--first", type=int, default=0, help="so many speakers are skipped")
     given = parser.parse_args()
-    store, enrolments = ModelDir(given.model), speech_by_speaker(given.enroll, given.speakers)
-    spoken = speech_by_speaker(given.test, given.speakers, given.tests)
+    chosen = slice(given.first, given.first + given.speakers)
+    store, enrolments = ModelDir(given.model), speech_by_speaker(given.enroll, chosen)
+    spoken = speech_by_speaker(given.test, chosen, given.tests)
     tests = [(speaker, x[: round(given.seconds * RATE)]) for speaker, clips in spoken.items() for x in clips]
     groups = (f"False alarms, {min(count, len(enrolments))} enrolled" for count in GROUPS)
-    print("| Channel | False accepts without decoys | False accepts | Misses |", " | ".join(groups), "|")
-    for name, channel in channels(given.sounds).items():
-        if not given.channels or name in given.channels:
-            row = (f"{100 * rate:.1f}" for rate in rates(store, enrolments, tests, channel, given.format_1))
-            print(f"| {name} |", " | ".join(row), "|", flush=True)
+    plain = ["Plain network's false accepts", "Plain network's misses"] * given.plain
+    heading("Channel", "False accepts without decoys", "False accepts", "Misses", *groups, *plain)
+    known = channels(given.sounds, given.rooms)
+    for name in given.channels or known:
+        through = [chain(known, names) for names in name.split(",")]
+        found = rates(store, enrolments, tests, through, given.format_1)
+        found += plain_rates(store, enrolments, tests, through) if given.plain else []
+        percentages(name, found)
 
 
 if __name__ == "__main__":

@@ -78,9 +78,9 @@ def scrap_group(block: Block, labels: np.ndarray, name_of: Callable[[int], str |
     for group in np.argsort(usual, kind="stable").tolist():
         talkers = np.flatnonzero(usual > 1.5 * usual[group]).tolist()
         is_scraps = usual[group] < _SCRAP_SECONDS and len(runs[group]) >= _LEAST_SCRAPS
-        if is_scraps and alike[group, talkers].max(initial=0) > _LIKE_A_TALKER:
-            if (name := name_of(group)) is None or name in map(name_of, talkers):
-                return group
+        is_near = alike[group, talkers].max(initial=0) > _LIKE_A_TALKER
+        if is_scraps and is_near and name_of(group) in (None, *map(name_of, talkers)):
+            return group
     return None
 
 
