@@ -5,6 +5,7 @@ import itertools
 import json
 import shutil
 import warnings
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from farvoice import FarvoiceError, Listener, Recogniser, Timeline, Turn, diariz
 from farvoice.audio.files import write_audio
 from farvoice.corpora import toy
 from farvoice.diarization import diarizer
-from farvoice.diarization.clustering import Group, likeness
+from farvoice.diarization.clustering import Group, cluster, likeness
 from farvoice.diarization.error import diarization_errors
 from farvoice.diarization.formats import FORMATS
 from farvoice.diarization.naming import Claim, find_talkers
@@ -25,6 +26,8 @@ from farvoice.diarization.resegmentation import Block, viterbi
 from farvoice.diarization.tracking import VoiceTracker
 from farvoice.embeddings.base import Embedding
 from farvoice.kaldi.rttm import rttm_lines
+from farvoice.live.answers import Identification
+from farvoice.live.talkers import Namer
 from farvoice.report.timeline import timeline_page
 from farvoice.store.networks import SPEAKER_NETWORK
 
@@ -93,6 +96,40 @@ def test_a_name_goes_to_the_strongest_claim_and_not_to_a_voice_a_little_like_it(
     found = {frozenset(talker.members): talker.name for talker in find_talkers(groups, claims, None)}
     assert found == {frozenset(k): name for k, name in [([0], None), ([1, 2], "ann"), ([3, 4], None), ([5], "bo")]}
     assert [len(find_talkers(groups, claims, count)) for count in (1, 3, 6)] == [1, 3, 6]
+
+
+@pytest.mark.parametrize(
+    ("like_the_first", "run", "name", "talkers"),
+    [(0.6, 1, None, 2), (0.6, 1, "ann", 2), (0.6, 1, "cy", 3), (0.6, 4, None, 3), (0.0, 1, None, 3)],
+)
+def test_scraps_of_a_voice_are_no_talker_unless_they_are_someone_else(like_the_first, run, name, talkers, rng):
+    """Ann and Bo take long turns. A third sound comes between them, in runs of so many seconds."""
+    truth, voices = np.array(([0] * 8 + [2] * run + [1] * 8) * 10), np.eye(3, 100)
+    voices[2] = like_the_first * voices[0] + np.sqrt(1 - like_the_first**2) * voices[2]
+    pieces = [Piece(at, at + 1, None, None) for at in range(len(truth))]
+    block = Block(pieces, unit(voices[truth] + 0.8 * unit(rng.normal(size=(len(truth), 100)))))
+    labels = cluster(block, lambda mask: ("ann", "bo", name)[np.bincount(truth[mask]).argmax()], 1, np.inf)
+    assert labels.max() + 1 == talkers
+    assert talkers == 3 or set(labels[truth == 2]) == set(labels[truth == 0])
+
+
+class _ScoresThree:
+    """Ann scores best of five, and passes once three percent of strangers may be taken for her."""
+
+    def identify_heard(self, tests, excerpts, false_alarm):
+        ranking = list(zip(["ann", "bo", "cy", "di", "ed"], [3.0, 0, 0, 0, 0], strict=True))
+        return Identification("ann" if false_alarm / 5 >= 3 else None, ranking, 4.0, 5.0, None, None)
+
+    def threshold(self, percent, seconds):
+        return 1.0
+
+
+@pytest.mark.parametrize(
+    ("taken", "name"), [("", None), ("bo cy di", None), ("bo cy di ed", "ann"), ("ann bo cy di", None)]
+)
+def test_the_false_alarms_are_shared_among_the_names_that_no_other_talker_has(taken, name):
+    namer, pieces = Namer(_ScoresThree(), Mock(), 5.0), [Piece(0, 5, None, None)]
+    assert namer.reconsider(pieces, namer.identify(pieces), taken.split(), as_a_whole=True).speaker == name
 
 
 def test_pieces_cover_the_speech_and_are_cut_at_dips(rng):

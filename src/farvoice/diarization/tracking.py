@@ -9,11 +9,11 @@ from farvoice.diarization.pieces import Piece, unit
 
 # Likeness is as in clustering: near 1 for one talker, and 0.2 to 0.6 for two.
 SAME_VOICE = 0.6  # speech that is less like every voice so far is a new voice
-_CHANGE = 0.5  # the talker has changed if the last moment is less like them than this
+_CHANGE = 0.43  # the talker has changed if the last moment is less like them than this
 _RIVAL = 0.1  # or if it is more like another voice, by this much
 _USUAL_COSINE, _USUAL_WEIGHT, _FORGETTING = 0.3, 5.0, 0.99  # between two windows of one talker, before any are heard
 _ONE_VOICE = 0.8  # two voices that are more alike than this are merged
-_CHANCE = 0.15  # over a voice's seconds, this is taken from its likeness
+_CHANCE = 0.55  # over a voice's seconds, this is taken from its likeness
 _LEAST_LEARNT = 0.7  # seconds
 _SURE_SECONDS = 3.0
 _MOST_VOICES = 50
