@@ -9,7 +9,7 @@ import numpy as np
 from farvoice.diarization.resegmentation import Block
 
 _PIECES_A_GROUP = 4  # at the start
-_SAME_VOICE = 0.77  # the least likeness at which groups are merged
+_SAME_VOICE = 0.84  # the least likeness at which groups are merged
 _SMALL_GROUP = 1.0  # likeness is raised by this over the smaller group's seconds, since chance sets small groups apart
 _SURELY_SAME = 0.95  # groups that are more alike than this are merged without asking for their names
 # Laughter, "yeah" and raised voices form groups of their own, which are several scraps of other groups' talkers.
