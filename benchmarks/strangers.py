@@ -7,6 +7,7 @@ The channel A+B is one after the other. A,B enrols through A and tests through B
 """
 
 import argparse
+from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 
@@ -33,7 +34,8 @@ from farvoice.scoring.calibration import FALSE_ACCEPT, FALSE_ALARM
 from farvoice.scoring.decision import Claims, DecisionRule
 from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.store.directory import ModelDir
-from farvoice.systems.decoys import Excerpts, decoy_of_test, with_channel
+from farvoice.systems.base import CHANNEL
+from farvoice.systems.decoys import Excerpts, leads_over_own_decoys, with_channel
 from farvoice.systems.gallery import Gallery
 
 GROUPS = (1, 5, 60)  # enrolled speakers; at most all
@@ -104,8 +106,10 @@ def rates(store: ModelDir, enrolments: dict, tests: list, through: list[Channel]
     gallery, signals = Gallery.of_voices(model, voices), [recorded(samples, through[-1]) for _, samples in tests]
     claims = gallery.score([model.hear([(signal[:, None], front_end.rate)]) for signal in signals]).of(name)
     if format_1:
-        decoys = [decoy_of_test(model, excerpts(signal)) for signal in signals]
-        claims = rule.with_test_decoys(claims, gallery.score(decoys).raw[name])
+        # The stand-in for each channel is computed once.
+        voices = [replace(each, arrays=each.arrays | {CHANNEL: model.system.channel_of(each)}) for each in voices]
+        leads = [leads_over_own_decoys(model, voices, excerpts(signal))[name] for signal in signals]
+        claims = rule.with_test_decoys(claims, np.array(leads))
     is_target = np.array([speaker for speaker, _ in tests])[:, None] == np.array(list(enrolments))
     decisions = rule.verify(claims, FALSE_ACCEPT)
     without = decisions.scores > decisions.usual_thresholds[:, None]
@@ -127,14 +131,21 @@ def main() -> None:
     parser.add_argument("--sounds", type=Path, nargs="+", default=[], help="each is a channel, at 15 dB SNR")
     parser.add_argument("--speakers", type=int, default=60)
     parser.add_argument("--tests", type=int, default=4, help="of each speaker")
+    parser.add_argument("--group", type=int, default=1, help="utterances that are joined into one test")
+    parser.add_argument("--enroll-seconds", type=float, default=600, help="of each enrolment, at most")
     parser.add_argument("--seconds", type=float, default=3, help="of each test, at most")
     parser.add_argument("--format-1", action="store_true", help="keep voices as farvoice 0.1 stored them")
     parser.add_argument("--first", type=int, default=0, help="so many speakers are skipped")
     given = parser.parse_args()
     chosen = slice(given.first, given.first + given.speakers)
     store, enrolments = ModelDir(given.model), speech_by_speaker(given.enroll, chosen)
-    spoken = speech_by_speaker(given.test, chosen, given.tests)
-    tests = [(speaker, x[: round(given.seconds * RATE)]) for speaker, clips in spoken.items() for x in clips]
+    enrolments = {name: [np.concatenate(x)[: round(given.enroll_seconds * RATE)]] for name, x in enrolments.items()}
+    spoken = speech_by_speaker(given.test, chosen, given.tests * given.group)
+    tests = [
+        (speaker, np.concatenate(clips[first :: given.tests])[: round(given.seconds * RATE)])
+        for speaker, clips in spoken.items()
+        for first in range(min(given.tests, len(clips)))
+    ]
     groups = (f"False alarms, {min(count, len(enrolments))} enrolled" for count in GROUPS)
     plain = ["Plain network's false accepts", "Plain network's misses"] * given.plain
     heading("Channel", "False accepts without decoys", "False accepts", "Misses", *groups, *plain)

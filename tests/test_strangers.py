@@ -15,9 +15,12 @@ from farvoice.audio.files import read_audio
 from farvoice.corpora import toy
 from farvoice.scoring.calibration import Calibration
 from farvoice.scoring.decision import BELOW_THRESHOLD, SHARED_CHANNEL, Caution, Claims, DecisionRule
+from farvoice.scoring.decoy_scores import DecoyWeights
+from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.store.directory import ModelDir
 from farvoice.systems.base import CHANNEL
-from farvoice.systems.decoys import Excerpts
+from farvoice.systems.decoys import HIDDEN_VOICE, Excerpts, with_channel
+from farvoice.systems.gallery import Gallery
 
 RATE = toy.RATE
 
@@ -125,6 +128,25 @@ def test_a_threshold_rises_to_its_speakers_impostor_level(rng):
     assert (decisions.reason(between, 1), decisions.reason(low, 1)) == (SHARED_CHANNEL, BELOW_THRESHOLD)
 
 
+def test_a_least_rise_applies_even_where_decoys_score_nothing(rng):
+    calibration = Calibration.fit([3.0], [rng.standard_normal(50_000)])
+    claims = Claims(np.array([3.0]), np.zeros((1, 2)), np.array([[NO_SPEECH, 6.0]]))
+    decisions = DecisionRule(calibration, Caution(1, 1, 0, least_rise=0.5)).verify(claims, 1)
+    np.testing.assert_allclose(decisions.thresholds, [[1.5 * 2.326, 6]], rtol=0.03)
+
+
+def test_a_mixtures_level_rises_with_noise_and_loud_pauses_and_fails_closed():
+    weights = DecoyWeights(far=0.5, in_quiet=0.1, in_noise=0.8, pauses=0.5)
+
+    def level(far=0.0, near=2.0, quiet=NO_SPEECH, original=11.0, noisiness=0.0):
+        return weights.level(*np.array([far, near, quiet, original]), noisiness)
+
+    assert (level(), level(noisiness=1), level(quiet=5)) == pytest.approx((2, 10, 4))
+    assert level(far=NO_SPEECH) == level(far=2) == level(far=2, near=NO_SPEECH)
+    assert level(far=NO_SPEECH, near=NO_SPEECH) == 11
+    assert level(far=-20, near=-18, original=-9) == pytest.approx(level() - 20)
+
+
 @pytest.mark.parametrize("format_1", [False, True])
 @pytest.mark.parametrize("system", ["robust", "baseline"])
 def test_strangers_on_the_enrolments_microphone_do_not_pass(system, format_1, corpus, strangers, request, tmp_path):
@@ -156,6 +178,29 @@ def test_the_recipe_measures_a_channel_as_live_use_does(system, corpus, request,
     recogniser.enroll("again", *sorted((corpus / "audio/enroll/talker01").iterdir()))
     live, recipe = (ModelDir(model).voices_of(name)[0].arrays[CHANNEL] for name in ("again", "talker01"))
     np.testing.assert_allclose(live, recipe, atol=0.02)
+
+
+def test_a_model_without_a_cohort_also_turns_strangers_on_the_microphone_away(robust, corpus, strangers):
+    model = ModelDir(robust).model
+    model = replace(model, system=replace(model.system, back_end=replace(model.system.back_end, cohort=None)))
+    speech = coloured(joined(corpus, "enroll", "talker04"))
+    voice = with_channel(model, model.enroll("ana", [speech].copy), Excerpts.of([speech], RATE, len(speech) / RATE))
+    tests = [joined(corpus, "test", "talker04", slice(3)), *strangers]
+    scores = Gallery.of_voices(model, [voice]).score([model.hear([(coloured(x)[:, None], RATE)]) for x in tests])
+    owner, *others = (scores.raw > scores.impostor_levels).ravel()
+    assert owner and sum(others) <= 1
+
+
+def test_an_enrolment_whose_noise_hides_the_voice_says_so(corpus, strangers, request, tmp_path):
+    recogniser, speech = Recogniser(saved_model("baseline", request, tmp_path)), joined(corpus, "enroll", "talker04")
+
+    def humming(samples):
+        time = np.arange(len(samples)) / RATE
+        return np.float32(samples + samples.std() / 3 * np.sin(2 * np.pi * np.outer(time, [310, 1150, 2900])).sum(1))
+
+    assert HIDDEN_VOICE not in recogniser.enroll("quiet", (speech, RATE)).remarks
+    assert HIDDEN_VOICE in recogniser.enroll("noisy", (humming(speech), RATE)).remarks
+    assert not any(recogniser.verify("noisy", (humming(samples), RATE)).accepted for samples in strangers)
 
 
 def test_a_narrow_band_is_named_whatever_the_sample_rate(corpus, strangers, request, tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,6 +53,8 @@ def enrolment_remarks(model: Model, takes: Takes, others: Roster | None) -> list
 def with_measured_channel(store: ModelDir, voice: Voice, takes: Takes) -> Voice:
     """The voice with its channel. It is refused if it would be useless for a cause that its owner can remove."""
     voice = with_channel(store.model, voice, excerpts := takes.excerpts())
-    if HIDDEN_VOICE in voice.notes and store.calibration and is_narrowband(excerpts.joined, takes.front_end.rate):
+    if store.calibration is None:  # nobody is turned away
+        return replace(voice, notes=[note for note in voice.notes if note != HIDDEN_VOICE])
+    if HIDDEN_VOICE in voice.notes and is_narrowband(excerpts.joined, takes.front_end.rate):
         raise AudioError(f"{takes.each[0].label}: {NARROW_BAND} for this model; enrol from a full-band recording")
     return voice

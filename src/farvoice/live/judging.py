@@ -14,7 +14,7 @@ from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.store.directory import ModelDir
 from farvoice.store.roster import Roster, using_arrays_of
 from farvoice.systems.base import CHANNEL
-from farvoice.systems.decoys import Excerpts, decoy_of_test
+from farvoice.systems.decoys import Excerpts, leads_over_own_decoys
 from farvoice.systems.model import Heard
 
 NO_THRESHOLDS = "this model has no thresholds, so it cannot tell strangers: it names its best speaker for anyone"
@@ -64,10 +64,12 @@ def _judge(
     """The decisions, and why the best claim is not accepted."""
     roster, model, decisions = scored.roster, scored.roster.store.model, decide(scored.claims)
     best = int(decisions.scores[0].argmax())
-    unmeasured = model.system.uses_decoys and CHANNEL not in roster.voices[best].arrays
+    unmeasured = model.system.uses_test_decoys and CHANNEL not in roster.voices[best].arrays
     if unmeasured and decisions.accepted[0, best] and decisions.thresholds[0, best] > NO_SPEECH:
-        decoy = roster.score(decoy_of_test(model, excerpts()))
-        decisions = decide(roster.rule.with_test_decoys(scored.claims, decoy.scores))
+        leads, name = np.zeros_like(scored.claims.scores), model.system.names.index(roster.store.names[0])
+        with using_arrays_of(roster.store):
+            leads[0, best] = leads_over_own_decoys(model, [roster.voices[best]], excerpts())[name, 0]
+        decisions = decide(roster.rule.with_test_decoys(scored.claims, leads))
     reason = decisions.reason(0, best)
     return decisions, NARROW_BAND if scored.narrowband and reason in (BELOW_THRESHOLD, SHARED_CHANNEL) else reason
 

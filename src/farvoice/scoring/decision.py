@@ -26,11 +26,12 @@ class Caution:
 
     slope: float  # the threshold's rise for each unit by which the impostor level exceeds the usual one
     test_slope: float  # the same, where the decoy is made from the test
-    test_margin: float  # first added to such a decoy's score; in distances from impostors' median to the usual level
+    test_margin: float  # first added to such a decoy's level; in distances from impostors' median to the usual level
     test_growth: float = 0.0  # the share by which `test_slope` grows with each unit of that excess
     # At another rate than 1%, a rise grows by these shares of the distance that the usual threshold has moved.
     when_stricter: float = 1.0
     when_looser: float = 0.0
+    least_rise: float = 0.0  # of every speaker's threshold; in the same distances as `test_margin`
 
 
 class Claims(NamedTuple):
@@ -86,8 +87,9 @@ class DecisionRule:
                 if self.site:
                     raw = self.site[0].threshold(rate / 100, seconds[tests], count)[:, None] + self.site[1]
                     at_site[tests] = calibration.apply(raw, seconds[tests])
-            reference = calibration.threshold(_LEVEL_RATE, seconds)[:, None]
-            rises = self.caution.slope * np.maximum(0, calibration.apply(claims.impostor_levels, seconds) - reference)
+            reference, median = (calibration.threshold(at, seconds)[:, None] for at in (_LEVEL_RATE, 0.5))
+            excess = calibration.apply(claims.impostor_levels, seconds) - reference
+            rises = np.maximum(self.caution.slope * excess, self.caution.least_rise * (reference - median))
             shares = np.where(usual > reference, self.caution.when_stricter, self.caution.when_looser)
             rises += np.clip(shares * np.abs(usual - reference), -rises, rises)
         return Decisions(scores, np.maximum(usual + rises, at_site), usual[:, 0], seconds, least_seconds)
@@ -105,12 +107,12 @@ class DecisionRule:
         """
         return self._decide(claims, IDENTIFY_SECONDS, false_alarm, candidates)
 
-    def with_test_decoys(self, claims: Claims, decoy_scores: np.ndarray) -> Claims:
-        """With impostor levels that also allow for the raw scores (tests, speakers) of each test's own decoy."""
+    def with_test_decoys(self, claims: Claims, leads: np.ndarray) -> Claims:
+        """With impostor levels that also allow for each test's raw `leads` (tests, speakers) over its own decoys."""
         assert self.calibration
         raw, caution = replace(self.calibration, affine=None), self.caution
         reference, median = (raw.threshold(rate, claims.seconds)[:, None] for rate in (_LEVEL_RATE, 0.5))
-        excess = decoy_scores + caution.test_margin * (reference - median) - reference
+        excess = claims.scores - leads + caution.test_margin * (reference - median) - reference
         levels = (
             reference + excess * (1 + caution.test_growth * np.maximum(excess, 0)) * caution.test_slope / caution.slope
         )

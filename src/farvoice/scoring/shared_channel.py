@@ -1,49 +1,39 @@
 """The cosine that impostors reach against a log-covariance voice when they speak through that voice's own channel.
 
 Thresholds are set on impostors whose microphone, room and noise differ from the speaker's. Where they are the same,
-the embeddings share a part that has nothing to do with the voice. The cohort knows nothing of that part, so its
-normalisation exaggerates it. The plain cosine is steadier, and the limit is therefore a cosine.
-
-The constants were chosen on simulated channels, as docs/methods.md describes.
+the embeddings share a part that has nothing to do with the voice. The cohort's normalisation exaggerates that part, so
+the limit is a plain cosine. It is a weighted sum, whose weights were fitted together: see docs/strangers.md.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from farvoice.scoring.back_end import BackEnd, split_blocks
+from farvoice.scoring.cohort import Cohort
+from farvoice.scoring.nuisance import unit_length
 
-# Limits are counted in this: a voice's typical cosine with its nearest impostors, under a well-trained back end.
-_UNIT = 0.042
-_ORDINARY_LIMIT, _NARROWBAND_LIMIT, _UNUSUAL_LIMIT = 1.5, 3.3, 3.8
-_USELESS_LIMIT = 9.0  # hardly any speaker's own speech reaches it
+# The probe is made from a voice without its decoys' directions: these multiples of that, and of three parts of it.
+_REST, _IN_VOICE_DIMENSIONS, _IN_VOICE_SPAN, _LIKE_COHORT_TESTS = 0.44, 1.038, 1.02, -0.118
+# The limit on a test's product with the probe. The second line's terms grow with the length of the test.
+_FULL_SPAN, _TEST_IN_VOICE_SPAN, _VOICE_NORMS, _OTHER_CHANNEL = -0.033, 0.831, (-1.049, 3.497), -0.467
+_ORDINARY, _UNCLEAN, _LIKENESS, _LIKE_PAUSES = 0.052, 0.02, 0.323, 0.273
+_WITHOUT_COHORT = 0.05, 0.8  # in place of _ORDINARY and _LIKENESS, when there is nothing else
 
-# For each measure, the value at which it starts to make a channel unusual, and the value at which it fully does.
-_CLEANNESS, _LIKE_OTHER_VOICES, _LIKE_PAUSES = (1.05, 0.65), (0.29, 0.35), (0.24, 0.3)
-_SPEECH_SHARE = 0.8, 0.7
-# Likewise, when a test has another channel than the voice: the voice is fairly clean, and the test is much less so.
-_FAIRLY_CLEAN, _LESS_CLEAN = (0.4, 0.7), (0.4, 1.0)
-# The limit rises further by a weight times a measure's excess over a start, as (start, weight).
-_OTHER_VOICES_RISE, _OTHER_VOICES_SQUARED_RISE, _PAUSES_RISE = (0.21, 7.0), (0.3, 240.0), (0.24, 22.0)
-
+_SPAN_VOICES = 271  # at most: the weights were fitted with no more
+_USUAL_NEAREST = 0.047  # a voice's mean cosine with its nearest impostors, in the weakest back end that was fitted
+_CLEANNESS = 0.55, 0.95  # of a voice that is wholly unclean, and of one that is wholly clean
+_USUAL_PAUSES = 0.05  # a test's cosine with a voice's pauses shows a shared noise only beyond this
+_HIGH_LIKENESS, _HIGH_LIKENESS_RISE = 0.2, 0.45  # the further weight of a likeness beyond the first
+_STRONG_LIKENESS = 0.25  # so strong a channel is taken to be shared even by a test that is less clean
+_USELESS_LIKENESS = 0.35  # beyond it, most of the speaker's own tests fail
+_UNMEASURED_LIKENESS = 0.1  # as of a clean enrolment
+_TEST_DECOY_LIKENESS = 2.5  # brings a voice's cosine with the decoys of a test to the scale of a likeness
 _NUISANCE_AXES = 100  # of each block: the strongest ones, which show rooms and noise
 _FOLDS = 3
-_TEST_CLEANNESS_SCALE = 1.7  # brings a test's cleanness to the scale of an enrolment's
-_SHORT_POWER = 0.7  # of the growth, in place of 2, by which the cleanness of a short enrolment is divided
-_SHORTEST_SECONDS = 6.0  # less speech gets no further allowance: its decoys resemble it by their words
-# The seconds of speech that the limits hold for, and those with which the words make half of an embedding's power.
+# The seconds of speech that the weights hold for, and those with which the words make half of an embedding's power.
 _ENROLMENT_SECONDS, _TEST_SECONDS = (22.0, 10.0), (3.0, 7.0)
-
-
-def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
-    """0 at the first of the ends, and 1 at the second."""
-    return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1)
-
-
-def _rise(values: np.ndarray, rise: tuple[float, float], power: int = 1) -> np.ndarray:
-    start, weight = rise
-    return weight * np.maximum(0, values - start) ** power
 
 
 def _growth(seconds: np.ndarray | float, lengths: tuple[float, float]) -> np.ndarray:
@@ -67,22 +57,80 @@ def _discriminant(points: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Channel:
+    """What is known of one voice's channel or, with a first axis on each field, of several."""
+
+    explained: np.ndarray  # (dim,): the voice less its probe. An impostor's test may match this as well as its owner's.
+    pauses: np.ndarray  # (dim,)
+    likeness: np.ndarray  # the voice's cosine with decoys of the usual length
+    growth: np.ndarray  # of cosines, from the enrolment's length
+    cleanness: np.ndarray
+    offset: np.ndarray  # the part of the limit that no test changes
+
+    @property
+    def packed(self) -> np.ndarray:
+        numbers = np.stack([self.likeness, self.growth, self.cleanness, self.offset], -1)
+        return np.concatenate([self.explained, self.pauses, numbers], -1, dtype=np.float32)
+
+    @classmethod
+    def unpack(cls, packed: np.ndarray) -> "Channel":
+        return cls(*np.split(packed[..., :-4], 2, -1), *packed[..., -4:].T)
+
+    @property
+    def hides_voice(self) -> bool:
+        return bool(self.likeness / self.growth > _USELESS_LIKENESS)
+
+    def by_test_decoys(self, cosines: np.ndarray, seconds: float) -> "Channel":
+        """With the likeness that is shown by each voice's cosine with the decoys of a test of so many `seconds`."""
+        shown = _TEST_DECOY_LIKENESS * cosines / _growth(seconds, _TEST_SECONDS)
+        return replace(self, likeness=np.maximum(self.likeness, shown))
+
+
+@dataclass(frozen=True)
+class DecoyVectors:
+    """The decoys of one enrolment, as compensated vectors. One that had no speech frames is zero."""
+
+    other_voices: np.ndarray  # at all the speeds
+    furthest: np.ndarray  # at the two speeds that leave the least of the voice
+    pauses: np.ndarray
+    seconds: float  # of speech in `other_voices`
+    enrolment_seconds: float
+
+
+@dataclass(frozen=True)
 class SharedChannel:
     """Its vectors are compensated by the back end, and so of unit length."""
 
     back_end: BackEnd
 
     @cached_property
-    def _unit(self) -> float:
-        """A weaker back end gives all impostors larger cosines, but the part that a channel adds grows less."""
+    def _crowding(self) -> float:
+        """Over 1 for a back end so weak that all impostors have larger cosines than the weights allow for."""
+        assert self.back_end.cohort
+        return max(1.0, float(self.back_end.cohort.voice_norms[0].mean()) / _USUAL_NEAREST)
+
+    @cached_property
+    def _span(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some of the cohort's voices (count, dim), and the inverse of their Gram matrix."""
+        assert self.back_end.cohort
+        voices = self.back_end.cohort.voices[:_SPAN_VOICES]
+        return voices, np.linalg.pinv(voices @ voices.T, 1e-3, hermitian=True)
+
+    @cached_property
+    def _voice_dimensions(self) -> np.ndarray:
+        """(dim,): from 0 to 1, and highest where the cohort's voices vary most, as compared with its degraded tests."""
         cohort = self.back_end.cohort
-        return float(np.sqrt(_UNIT * max(cohort.voice_norms[0].mean(), _UNIT))) if cohort else _UNIT
+        assert cohort
+        of_voices, of_tests = (np.einsum("ij,ij->j", x, x) for x in (cohort.voices, cohort.tests))
+        ranks = (of_voices / (of_tests + 1e-20)).argsort().argsort()
+        return (ranks / len(ranks)).astype(np.float32) ** 3
 
     @cached_property
     def _clean_direction(self) -> np.ndarray:
         """(dim,): the linear discriminant, along the nuisance axes, between the cohort's voices and the origin.
 
-        The origin is the mean of degraded speech, and the cohort's voices are mostly clean.
+        The origin is the mean of degraded speech, and the cohort's voices are mostly clean. So the product with it, a
+        vector's cleanness, is about 1 for a close, quiet enrolment, and 0 or less in rooms and noise.
         """
         assert self.back_end.cohort
         nuisances = self.back_end.nuisances
@@ -94,54 +142,43 @@ class SharedChannel:
         parts = split_blocks((restore * _discriminant(places)).astype(np.float32), list(map(len, axes)))
         return np.concatenate([part @ block for part, block in zip(parts, axes, strict=True)])
 
-    def _cleanness(self, vectors: np.ndarray) -> np.ndarray:
-        """(count,): about 1 for a close, quiet enrolment like the cohort's, and 0 or less in rooms and noise."""
-        return vectors @ self._clean_direction if self.back_end.cohort else np.full(len(vectors), _CLEANNESS[0])
+    def _probe(self, rest: np.ndarray, cohort: Cohort) -> np.ndarray:
+        """It stresses what tells voices apart, and plays down what many degraded tests have in common."""
+        voices, inverse = self._span
+        return (
+            (_REST + _IN_VOICE_DIMENSIONS * self._voice_dimensions) * rest
+            + _IN_VOICE_SPAN * (inverse @ (voices @ rest)) @ voices
+            + _LIKE_COHORT_TESTS / self._crowding * (cohort.tests @ rest) @ cohort.tests
+        )
 
-    def measure(
-        self,
-        voice: np.ndarray,
-        like_other_voices: float = 0.0,
-        like_pauses: float = 0.0,
-        seconds: float = _ENROLMENT_SECONDS[0],
-        decoy_seconds: float = _ENROLMENT_SECONDS[0],
-        speech_share: float = 1.0,
-    ) -> np.ndarray:
-        """A voice's channel, (4,), from its cosines with the two kinds of decoy and the speech behind it and them.
+    def measure(self, voice: np.ndarray, decoys: DecoyVectors | None) -> Channel:
+        """Without `decoys`, the enrolment is taken to be of the usual length and to have little channel in it."""
+        rest, pauses, likeness, growth = voice, np.zeros_like(voice), np.array(_UNMEASURED_LIKENESS), np.array(1.0)
+        if decoys:
+            directions, pauses = np.column_stack([decoys.other_voices, decoys.pauses]), decoys.pauses
+            rest = unit_length(voice - directions @ np.linalg.lstsq(directions, voice, 1e-3)[0])
+            likeness = voice @ decoys.furthest / _growth(decoys.seconds, _ENROLMENT_SECONDS)
+            growth = _growth(decoys.enrolment_seconds, _ENROLMENT_SECONDS)
+        if (cohort := self.back_end.cohort) is None:
+            return Channel(voice - rest, pauses, likeness, growth, np.array(0.0), np.array(0.0))
+        offset = _FULL_SPAN * len(self._span[0]) / _SPAN_VOICES + np.dot(_VOICE_NORMS, cohort.of_voices(voice[None]))[0]
+        cleanness = voice @ self._clean_direction
+        return Channel(voice - self._probe(rest, cohort), pauses, likeness, growth, cleanness, offset)
 
-        A short enrolment is given only part of the allowance for its length, since less is known of it.
-        `speech_share` is the share of the embedded frames that are speech. Older front ends also embed room tone.
-        """
-        growth, decoy_growth = _growth(np.maximum([seconds, decoy_seconds], _SHORTEST_SECONDS), _ENROLMENT_SECONDS)
-        cleanness = self._cleanness(voice[None])[0] / max(growth**2, growth**_SHORT_POWER)
-        cleanness -= _ramp(np.array(speech_share), _SPEECH_SHARE) * max(0, cleanness - _CLEANNESS[1])
-        at_least_usual = max(1.0, growth)
-        other_voices = like_other_voices / growth / decoy_growth
-        return np.array([cleanness, other_voices, like_pauses / at_least_usual, at_least_usual])
-
-    @staticmethod
-    def _parts(channels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each voice's limit in units, as two parts: for a test on its own channel alone, and for any test."""
-        cleanness, other_voices, pauses, _ = channels.T
-        signs = _ramp(cleanness, _CLEANNESS), _ramp(other_voices, _LIKE_OTHER_VOICES), _ramp(pauses, _LIKE_PAUSES)
-        rise = _UNUSUAL_LIMIT - _ORDINARY_LIMIT + _rise(other_voices, _OTHER_VOICES_RISE)
-        strong = _rise(other_voices, _OTHER_VOICES_SQUARED_RISE, 2) + _rise(pauses, _PAUSES_RISE)
-        return _ORDINARY_LIMIT + np.max(signs, 0) * rise, strong
-
-    def hides_voice(self, channel: np.ndarray) -> bool:
-        return bool(sum(self._parts(channel)) > _USELESS_LIMIT)
-
-    def limits(
-        self, tests: np.ndarray, seconds: np.ndarray, narrowband: np.ndarray, channels: np.ndarray
-    ) -> np.ndarray:
-        """(tests, voices): the cosine that 1% of impostors reach. `channels` (voices, 4) are from `measure`.
-
-        A narrowband test lies far along some voices, whoever speaks, so it has a least limit against all of them.
-        """
-        growth, cleanness = _growth(seconds, _TEST_SECONDS)[:, None], channels[:, 0]
-        test_cleanness = _TEST_CLEANNESS_SCALE * self._cleanness(tests)[:, None] / growth
-        other_channel = _ramp(cleanness, _FAIRLY_CLEAN) * _ramp(cleanness - test_cleanness, _LESS_CLEAN)
-        other_channel *= self.back_end.cohort is not None  # without one, cleanness is unknown
-        if_shared, always = self._parts(channels)
-        limits = np.maximum((1 - other_channel) * if_shared + always, _NARROWBAND_LIMIT * narrowband[:, None])
-        return self._unit * limits * channels[:, 3] * np.maximum(growth, np.sqrt(growth))
+    def limits(self, tests: np.ndarray, seconds: np.ndarray, channels: Channel) -> np.ndarray:
+        """(tests, voices): the cosine that 1% of impostors reach."""
+        growth, explained = _growth(seconds, _TEST_SECONDS)[:, None], tests @ channels.explained.T
+        if self.back_end.cohort is None:
+            return explained + growth * np.dot(_WITHOUT_COHORT, [channels.growth, channels.likeness])
+        voices, inverse = self._span
+        cosines = tests @ voices.T
+        in_span = np.sum(cosines @ inverse * cosines, 1, keepdims=True)
+        less_clean = np.maximum(0, channels.cleanness - (tests @ self._clean_direction)[:, None])
+        likeness = channels.likeness / channels.growth  # as in an enrolment of the usual length
+        other_channel = less_clean * np.maximum(0, _STRONG_LIKENESS - likeness)
+        steady = channels.offset + _TEST_IN_VOICE_SPAN * in_span + _OTHER_CHANNEL * other_channel
+        unclean = np.interp(channels.cleanness / channels.growth, _CLEANNESS, (1, 0))
+        of_decoys = _LIKENESS * likeness + _HIGH_LIKENESS_RISE * np.maximum(0, likeness - _HIGH_LIKENESS)
+        growing = (_ORDINARY + _UNCLEAN * unclean + of_decoys) * channels.growth
+        growing = growing + _LIKE_PAUSES * np.maximum(0, tests @ channels.pauses.T - _USUAL_PAUSES)
+        return explained + steady + np.sqrt(self._crowding) * growth * growing

@@ -16,6 +16,8 @@ from farvoice.errors import FarvoiceError, some
 from farvoice.models.adapted import Table
 from farvoice.models.estimate import train_gmm
 from farvoice.models.gmm import Gmm
+from farvoice.scoring.decision import Caution
+from farvoice.scoring.decoy_scores import DecoyWeights
 from farvoice.systems.base import Frames, System, Test, Voice, store_gmm, stored_gmms
 from farvoice.systems.frontend import SOMEWHERE, Speech
 from farvoice.systems.hybrid import SpeakerGmmOptions
@@ -24,6 +26,7 @@ from farvoice.systems.syllables import NOISY_HANDICAP, Lattices, SyllableModels
 METHODS = ("none", "cmn", "picmn", "pdcmn", "located")
 _TRUST = 0.6  # in a located talker's areas, against the whole room: few people stand on the calibrated spot
 _NOISY = "noisy-"  # before the names of the arrays of a voice's second GMM
+_ARRAY_LEAST_RISE = 0.38  # more impostors pass its usual thresholds than pass those of the paper's own systems
 _NOISY_UBM_FLOOR, _NOISY_UBM_PASSES = 0.01, 10
 
 
@@ -99,6 +102,9 @@ def _gmm_logliks(frames: Frames, clean: Gmm, noisy: Gmm | None) -> np.ndarray:
 class Areas(System[Speech, _Analysis, _Speakers]):
     """Scores are equation 7's, less each stream's background model. That changes no decision, and lets them verify."""
 
+    CAUTION = Caution(slope=1.6, test_slope=0.8, test_margin=0.7, test_growth=0.02, least_rise=0.22)
+    ENROLMENT_DECOYS = DecoyWeights(far=0.55, in_quiet=0.0, in_noise=0.85, pauses=0.5, pauses_from=0.3)
+    TEST_DECOYS = DecoyWeights(far=1.0, in_quiet=0.0, in_noise=0.8, pauses=0.35)
     TAG = "areas"
 
     method: str
@@ -115,6 +121,10 @@ class Areas(System[Speech, _Analysis, _Speakers]):
     @property
     def names(self) -> list[str]:
         return list(self.alphas)
+
+    @property
+    def caution(self) -> Caution:
+        return replace(self.CAUTION, least_rise=_ARRAY_LEAST_RISE) if "array" in self.alphas else self.CAUTION
 
     def _streams(self, utterances: Sequence[Speech]) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The speech frames of each utterance, for the GMMs and for the HMMs."""

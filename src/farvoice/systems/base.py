@@ -10,6 +10,7 @@ import numpy as np
 from farvoice.embeddings.base import Embedding
 from farvoice.models.gmm import Gmm
 from farvoice.scoring.decision import Caution
+from farvoice.scoring.decoy_scores import DecoyWeights
 from farvoice.scoring.metrics import NO_SPEECH
 from farvoice.systems.frontend import Speech
 
@@ -17,6 +18,7 @@ Test = Sequence[Speech]  # the utterances behind one decision
 Input = TypeVar("Input", Speech, Embedding)
 Analysis = TypeVar("Analysis")
 Speakers = TypeVar("Speakers")
+_HIDING_LEVEL = 0.7  # of the enrolment's own score: later speech of the speaker seldom scores more
 CHANNEL = "channel"  # among a voice's arrays: what decoys showed of its enrolment. Format 1 has none.
 
 
@@ -31,11 +33,12 @@ class Voice:
 
 @dataclass(frozen=True)
 class Decoys(Generic[Input]):
-    """Tests made from a speaker's enrolment, which keep its channel and lack its voice."""
+    """Tests made from a speaker's enrolment, or from a test, which keep its channel and lack its voice."""
 
     other_voices: Sequence[Sequence[Input]]  # one for each speed, the furthest from the voice first
     pauses: Callable[[], Sequence[Input]]  # computed when it is asked for
-    share: float  # of the enrolment that they were made from
+    original: Callable[[], Sequence[Input]]  # likewise: some of the speech itself
+    share: float  # of the speech that they were made from
     noisiness: float  # from 0, where the pauses are far quieter than the speech, to 1
 
 
@@ -86,8 +89,10 @@ class System(ABC, Generic[Input, Analysis, Speakers]):
     be taken a few at a time: `analyse` needs no speaker, and `compare` does the rest.
     """
 
-    # Speakers' own mixtures score decoys lower than they do real impostors, and the more so the worse the channel.
-    CAUTION: ClassVar = Caution(slope=1.75, test_slope=1.5, test_margin=0.6, test_growth=0.05)
+    # The defaults are those of paper 2.
+    CAUTION: ClassVar = Caution(slope=0.75, test_slope=0.75, test_margin=2.4, test_growth=0.1)
+    ENROLMENT_DECOYS: ClassVar = DecoyWeights(far=0.1, in_quiet=0.0, in_noise=0.05, pauses=1.25, growth=0.15)
+    TEST_DECOYS: ClassVar = DecoyWeights(far=1.0, in_quiet=0.0, in_noise=0.2, pauses=0.6)
 
     @property
     @abstractmethod
@@ -125,36 +130,49 @@ class System(ABC, Generic[Input, Analysis, Speakers]):
     def uses_decoys(self) -> bool:
         return True
 
-    def score_decoys(self, voice: Voice, decoys: Sequence[Sequence[Input]]) -> np.ndarray:
-        """(names,): the mean score of those that hold speech frames, or NO_SPEECH."""
-        frames, analysis = self.analyse(decoys)
+    @property
+    def uses_test_decoys(self) -> bool:
+        """For voices that have no CHANNEL."""
+        return self.uses_decoys
+
+    def _by_decoys(self, voices: Sequence[Voice], decoys: Decoys[Input], weights: DecoyWeights) -> np.ndarray:
+        """(2, names, voices): the impostor level, and the score of the original speech."""
+        tests = list(decoys.other_voices)
+        tests += decoys.pauses(), decoys.original()
+        frames, analysis = self.analyse(tests)
         if analysis is None or not frames.any():
-            return np.full(len(self.names), NO_SPEECH)
-        return np.array(self.compare(analysis, self.stack([voice])))[:, frames > 0, 0].mean(1)
+            return np.full((2, len(self.names), len(voices)), NO_SPEECH)
+        scores = np.array(self.compare(analysis, self.stack(voices)))
+
+        def mean(chosen: np.ndarray) -> np.ndarray:
+            spoken = chosen[frames[chosen] > 0]
+            return scores[:, spoken].mean(1) if len(spoken) else np.full_like(scores[:, 0], NO_SPEECH, float)
+
+        count = len(decoys.other_voices)
+        far, near, pauses, original = map(mean, np.split(np.arange(len(tests)), [min(2, count), count, count + 1]))
+        return np.array([weights.level(far, near, pauses, original, decoys.noisiness), original])
 
     def measure_channel(self, voice: Voice, decoys: Decoys[Input]) -> np.ndarray:
-        """What the voice keeps as its CHANNEL. By default it is the decoys' score under each of `names`.
+        """What the voice keeps as its CHANNEL. By default it is the impostor level and the enrolment's own score."""
+        return self._by_decoys([voice], decoys, self.ENROLMENT_DECOYS)[..., 0]
 
-        Another speed also distorts the noise, and so in noise only the decoys nearest to the voice count.
-        """
-        half = len(decoys.other_voices) // 2
-        far, near = (
-            self.score_decoys(voice, part) for part in (decoys.other_voices[:half], decoys.other_voices[half:])
-        )
-        far, near = np.where(far > NO_SPEECH, far, near), np.where(near > NO_SPEECH, near, far)
-        return near + (1 - decoys.noisiness) * (far - near) / 2
+    def leads_over_decoys(self, voices: Sequence[Voice], decoys: Decoys[Input]) -> np.ndarray:
+        """(names, voices): by how much a test outscores the level that its own `decoys` give."""
+        levels, scores = self._by_decoys(voices, decoys, self.TEST_DECOYS)
+        return scores - levels
 
     def channel_of(self, voice: Voice) -> np.ndarray:
         """Its CHANNEL, or what stands in for it in a voice of format 1."""
-        return voice.arrays.get(CHANNEL, np.full(len(self.names), NO_SPEECH))
+        return voice.arrays.get(CHANNEL, np.full((2, len(self.names)), NO_SPEECH))
 
     def hides_voice(self, voice: Voice) -> bool:
         """Whether its channel puts the threshold beyond the speaker's own reach."""
-        return False
+        level, own = self.channel_of(voice)[:, -1]
+        return bool(level > _HIDING_LEVEL * own > 0)
 
     def impostor_levels(self, analysis: Analysis, speakers: Speakers, channels: np.ndarray) -> np.ndarray:
         """The raw score that the best impostors on each speaker's own channel reach, from (speakers, ...) `channels`.
 
         The result broadcasts to (names, tests, speakers).
         """
-        return channels.T[:, None]
+        return channels[:, 0].T[:, None]

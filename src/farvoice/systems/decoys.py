@@ -1,8 +1,9 @@
 """Measuring a speaker's channel with decoys, so that impostors who share the channel do not pass for the speaker."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from farvoice.acoustics.decoys import SPEEDS, other_voice, pauses
 from farvoice.acoustics.signals import power
 from farvoice.systems.base import CHANNEL, Decoys, System, Voice
 from farvoice.systems.frontend import FrontEnd, Speech
-from farvoice.systems.model import Heard, Model
+from farvoice.systems.model import Model
 from farvoice.systems.voices import spread_pieces
 
 _PIECE_SECONDS, _PIECES_PER_SPEED = 1.5, 4
-_PAUSE_DECIBELS = 14, 19  # below the whole: pauses are full of noise at the first depth, and free of it at the second
+_PAUSE_DECIBELS = 16, 28  # below the whole: pauses are full of noise at the first depth, and free of it at the second
 HIDDEN_VOICE = "its microphone, codec or noise hides the voice, so the speaker will seldom be accepted"
 
 
@@ -39,12 +40,18 @@ class Excerpts:
         return np.concatenate(self.parts)
 
 
+def _noisiness(speech: np.ndarray, quiet: np.ndarray) -> float:
+    depth = 10 * np.log10((power(speech) + 1e-20) / (power(quiet) + 1e-20))
+    return float(np.interp(depth, _PAUSE_DECIBELS, (1, 0)))
+
+
 @dataclass(frozen=True)
 class DecoyFeatures:
     """One enrolment's decoys. They depend on the front end alone, so systems that have the same one can share them."""
 
     other_voices: list[Speech]  # one for each of SPEEDS
     pauses: Speech
+    original: Speech  # the first of the parts, unchanged
     share: float
     noisiness: float
 
@@ -52,10 +59,9 @@ class DecoyFeatures:
     def of(cls, front_end: FrontEnd, enrolment: Excerpts) -> "DecoyFeatures":
         pairs = zip(enrolment.parts, SPEEDS, strict=False)
         other_voices = [front_end(other_voice(part, front_end.rate, speed)) for part, speed in pairs]
-        quiet = pauses(speech := enrolment.joined, front_end.rate)
-        depth = 10 * np.log10((power(speech) + 1e-20) / (power(quiet) + 1e-20))
-        noisiness = float(np.interp(depth, _PAUSE_DECIBELS, (1, 0)))
-        return cls(other_voices, front_end(quiet, check_speech=False), enrolment.share, noisiness)
+        quiet = pauses(enrolment.joined, front_end.rate)
+        heard = (front_end(signal, check_speech=False) for signal in (quiet, enrolment.parts[0]))
+        return cls(other_voices, next(heard), next(heard), enrolment.share, _noisiness(enrolment.joined, quiet))
 
 
 def with_channel(model: Model, voice: Voice, enrolment: Excerpts | DecoyFeatures) -> Voice:
@@ -65,12 +71,21 @@ def with_channel(model: Model, voice: Voice, enrolment: Excerpts | DecoyFeatures
         return voice
     made = DecoyFeatures.of(model.heard_by(), enrolment) if isinstance(enrolment, Excerpts) else enrolment
     other_voices = [system.test_input([speech]) for speech in made.other_voices]
-    decoys = Decoys(other_voices, lambda: system.test_input([made.pauses]), made.share, made.noisiness)
+    quiet, original = (partial(system.test_input, [speech]) for speech in (made.pauses, made.original))
+    decoys = Decoys(other_voices, quiet, original, made.share, made.noisiness)
     voice = replace(voice, arrays=voice.arrays | {CHANNEL: system.measure_channel(voice, decoys)})
     return replace(voice, notes=[*voice.notes, HIDDEN_VOICE]) if system.hides_voice(voice) else voice
 
 
-def decoy_of_test(model: Model, test: Excerpts) -> Heard:
-    """For speakers whose enrolment was not measured, because an earlier release made it and kept no audio."""
-    speech, front_end = test.joined, model.heard_by()
-    return model.system.test_input([front_end(other_voice(speech, front_end.rate, speed)) for speed in SPEEDS[:2]])
+def leads_over_own_decoys(model: Model, voices: Sequence[Voice], test: Excerpts) -> np.ndarray:
+    """(the system's names, voices): for voices that an earlier release enrolled, and so have no CHANNEL."""
+    system: System = model.system
+    front_end, speech = model.heard_by(), test.joined
+    quiet = pauses(speech, front_end.rate)
+
+    def heard(signal: np.ndarray) -> Sequence:
+        return system.test_input([front_end(signal, check_speech=False)])
+
+    other_voices = [heard(other_voice(speech, front_end.rate, speed)) for speed in SPEEDS[:2]]
+    decoys = Decoys(other_voices, partial(heard, quiet), partial(heard, speech), test.share, _noisiness(speech, quiet))
+    return system.leads_over_decoys(voices, decoys)

@@ -123,6 +123,18 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
         assert self._channel
         return self._channel.measure(voice.arrays["vector"], decoys)
 
+    @property
+    def uses_test_decoys(self) -> bool:
+        return isinstance(self._channel, RobustChannel)
+
+    def leads_over_decoys(self, voices: Sequence[Voice], decoys: Decoys[Embedding]) -> np.ndarray:
+        assert isinstance(self._channel, RobustChannel)
+        if (analysis := self.analyse([decoys.original()])[1]) is None:
+            return np.zeros((1, len(voices)))
+        speakers, unmeasured = self.stack(voices), np.array(list(map(self.channel_of, voices)))
+        channels = self._channel.by_test_decoys(speakers.vectors, unmeasured, decoys)
+        return self.compare(analysis, speakers)[0] - self.impostor_levels(analysis, speakers, channels)
+
     def channel_of(self, voice: Voice) -> np.ndarray:
         if CHANNEL in voice.arrays or self._channel is None:
             return super().channel_of(voice)

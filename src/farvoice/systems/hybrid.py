@@ -8,6 +8,8 @@ import numpy as np
 from farvoice.models.estimate import train_gmm
 from farvoice.models.gmm import MAX_GAUSSIANS, Gmm
 from farvoice.options import Options, option
+from farvoice.scoring.decision import Caution
+from farvoice.scoring.decoy_scores import DecoyWeights
 from farvoice.systems.base import Frames, System, Test, Voice, store_gmm, stored_gmms
 from farvoice.systems.frontend import Speech
 from farvoice.vad.hmm import Segmenter
@@ -34,7 +36,9 @@ class SpeakerGmmOptions(Options):
 
 @dataclass(frozen=True)
 class Hybrid(System[Speech, tuple[Frames, list[np.ndarray]], Gmm]):
-    CAUTION = replace(System.CAUTION, slope=1.5)
+    CAUTION = Caution(slope=1.3, test_slope=0.4, test_margin=0.85, test_growth=0.08)
+    ENROLMENT_DECOYS = DecoyWeights(far=0.1, in_quiet=-0.37, in_noise=0.33, pauses=0.9, pauses_from=1.0, growth=0.15)
+    TEST_DECOYS = DecoyWeights(far=1.0, in_quiet=0.0, in_noise=1.1, pauses=0.7)
     TAG = "hybrid"
 
     name: str

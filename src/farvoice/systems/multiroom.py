@@ -11,12 +11,8 @@ from farvoice.models.adapted import Selection, Table
 from farvoice.models.estimate import map_update, variances
 from farvoice.models.gmm import Gmm, Stats
 from farvoice.options import Options, option
-from farvoice.scoring.decision import Caution
-from farvoice.systems.base import Decoys, Frames, System, Test, Voice
+from farvoice.systems.base import Frames, System, Test, Voice
 from farvoice.systems.frontend import Speech
-
-_PAUSES_WEIGHT = 0.25
-_NOISE_GAIN, _GAIN_PER_NAT = 0.35, 0.08  # impostors outscore decoys in noise, and on a channel far from the UBM's
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,6 @@ class _Search:
 class MultiRoom(System[Speech, tuple[np.ndarray, list[_Search]], tuple[int, list[Table]]]):
     """Configuration 1 without `room_ubms`, and configuration 2 with them. With one clean "room" it is the baseline."""
 
-    CAUTION = Caution(slope=1.1, test_slope=1.25, test_margin=0.75, test_growth=_GAIN_PER_NAT)
     TAG = "gmm-ubm"
 
     name: str
@@ -73,12 +68,6 @@ class MultiRoom(System[Speech, tuple[np.ndarray, list[_Search]], tuple[int, list
         width = max(model.shape[1] for model in models)
         rooms = np.array([np.pad(model, ((0, 0), (0, width - model.shape[1]))) for model in models])
         return Voice(speaker, {"rooms": rooms}) if frames else None
-
-    def measure_channel(self, voice: Voice, decoys: Decoys[Speech]) -> np.ndarray:
-        """Adapted models also learn music behind the speech, which the decoys at other speeds put out of tune."""
-        scores = super().measure_channel(voice, decoys)
-        scores += _PAUSES_WEIGHT * np.maximum(0, self.score_decoys(voice, [decoys.pauses()]) - scores)
-        return scores + np.maximum(scores, 0) * (_NOISE_GAIN * decoys.noisiness + _GAIN_PER_NAT * scores)
 
     def stack(self, voices: Sequence[Voice]) -> tuple[int, list[Table]]:
         """The number of speakers, and one table for each UBM."""
