@@ -81,7 +81,7 @@ class DecisionRule:
         if calibration:
             scores = calibration.apply(scores, seconds)
         if calibration and rate is not None:
-            for count in np.unique(candidates):
+            for count in set(candidates.tolist()):  # np.unique would load numpy.ma
                 tests = candidates == count
                 usual[tests, 0] = calibration.threshold(rate / 100, seconds[tests], count)
                 if self.site:

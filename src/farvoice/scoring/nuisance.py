@@ -1,5 +1,7 @@
 """Shrinking the directions in which one speaker's embeddings differ: rooms, noise, words and days."""
 
+from __future__ import annotations  # or naming np.random would load it
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +37,7 @@ class Nuisance:
     axes: np.ndarray  # (rank, dim), each scaled by the root of the share that is taken away along it
 
     @classmethod
-    def fit(cls, embeddings: np.ndarray, speakers: np.ndarray, rng: np.random.Generator) -> "Nuisance":
+    def fit(cls, embeddings: np.ndarray, speakers: np.ndarray, rng: np.random.Generator) -> Nuisance:
         """Overwrites `embeddings` (count, dim)."""
         centre, labels = embeddings.mean(0), np.unique(speakers)
         for speaker in labels:
