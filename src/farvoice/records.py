@@ -26,6 +26,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.files import replacing
 
 TYPE = "type"
+_CHUNK = 1 << 16  # bytes read at once, so that a large array is in memory only once
 type_hints = functools.cache(typing.get_type_hints)
 Fetch = Callable[[Any], np.ndarray]  # gives the array that a structure refers to
 Upgrade = Callable[[Any, Fetch], Any]  # takes an earlier release's structure to today's, which may hold arrays in place
@@ -99,14 +100,28 @@ def save(path: Path, value: Any, mode: int = 0o666) -> None:
         archive.writestr(zipfile.ZipInfo("record.json"), f'{{"checksums": {checksums}, "value": {structure}}}')
 
 
-def _parse_array(data: bytes) -> np.ndarray:
-    """Unlike np.load, never allocates more than the bytes at hand."""
-    stream = io.BytesIO(data)
+@functools.lru_cache(256)
+def _parse_header(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
+    """NumPy takes longer over a header than over a small array, and speakers' files all have the same few."""
+    stream = io.BytesIO(header)
     np.lib.format.read_magic(stream)
     shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-    if dtype.hasobject or math.prod(shape) * dtype.itemsize != len(data) - stream.tell():
-        raise ValueError(f"an array's header claims {shape} of {dtype}, which is not what it holds")
-    return np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape).copy()
+    return shape, dtype
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """Unlike np.load, never allocates more than the bytes at hand."""
+    with archive.open(name) as member:
+        header = member.read(10)  # ends with the length of the rest
+        header += member.read(int.from_bytes(header[-2:], "little"))
+        shape, dtype = _parse_header(header)
+        size = archive.getinfo(name).compress_size - len(header)
+        if dtype.hasobject or math.prod(shape) * dtype.itemsize != size:
+            raise ValueError(f"an array's header claims {shape} of {dtype}, which is not what it holds")
+        data = np.empty(size, np.uint8)
+        for first in range(0, size, _CHUNK):
+            data.data[first : first + _CHUNK] = member.read(_CHUNK)
+    return data.view(dtype).reshape(shape)
 
 
 def load(path: Path, kind: Any, upgrade: Upgrade | None = None) -> Any:
@@ -117,11 +132,11 @@ def load(path: Path, kind: Any, upgrade: Upgrade | None = None) -> Any:
     size = path.stat().st_size
     try:
         with zipfile.ZipFile(path) as archive:
-            if any(m.compress_type != zipfile.ZIP_STORED or m.compress_size > size for m in archive.filelist):
+            if any(m.compress_type or not m.file_size == m.compress_size <= size for m in archive.filelist):
                 raise ValueError("a member is compressed, or claims to be larger than the file")
 
             def fetch(array: str | np.ndarray) -> np.ndarray:
-                return array if isinstance(array, np.ndarray) else _parse_array(archive.read(array))
+                return array if isinstance(array, np.ndarray) else _read_array(archive, array)
 
             record = json.loads(archive.read("record.json"))
             if isinstance(record, dict) and "checksums" in record:

@@ -118,12 +118,14 @@ class Recogniser:
         The answer's remarks say if the speech seems to hold two voices, or that of someone who is enrolled already.
         """
         check_name(speaker := _name(speaker))
-        store = self._current()
+        store, key = self._current(), name_key(speaker)
         with open_takes(audio, store.model.heard_by(), channel) as takes, using_arrays_of(store):
             seconds = takes.check_speech(ENROLL_SECONDS)
             voice = store.model.enroll(speaker, takes.signals)
             voice = voice and with_measured_channel(store, voice, takes)
-            others = [other for other in store.voices()[0] if name_key(other.speaker) != name_key(speaker)]
+            others = store.voices()[0]
+            if store.files_of(speaker):
+                others = [other for other in others if name_key(other.speaker) != key]
             remarks = enrolment_remarks(store.model, takes, Roster(store, others, []) if others else None)
         if voice is None:
             raise AudioError(f"{takes.each[0].label}: holds no speech")
@@ -133,7 +135,7 @@ class Recogniser:
             if now.files_of(speaker) and not replace:
                 raise AlreadyEnrolledError(f"'{speaker}' is enrolled already; to replace their model, give --replace")
             with now.changing():
-                now.speakers.write(voice)
+                now.write_voice(voice)
         return Enrolment(speaker, seconds, [*takes.remarks, *voice.notes, *remarks])
 
     def remove(self, speaker: str) -> None:
@@ -141,7 +143,7 @@ class Recogniser:
         with self._current().locked() as store:
             store.enrolled_files(_name(speaker))
             with store.changing():
-                store.speakers.file(speaker).unlink()
+                store.remove_voice(speaker)
 
     def calibrate(self, *audio: Audio, area: str = "", channel: int | None = None) -> SiteCalibration:
         """Learn a room, or one area of it, from speech recorded there by people who are not enrolled.

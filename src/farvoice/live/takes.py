@@ -1,10 +1,11 @@
 """The audio of one call, read a block at a time, so that memory does not grow with its length."""
 
+import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -70,9 +71,20 @@ class Takes:
     def blocks(self) -> Iterator[Samples]:
         return (block for take in self.each for block in take.blocks())
 
+    def _mono(self, take: Take) -> Iterator[np.ndarray]:
+        return (self.front_end.mono(*block) for block in take.blocks())
+
+    @cached_property
+    def _kept(self) -> list[list[np.ndarray]]:
+        return [list(self._mono(take)) for take in self.each]
+
+    def _signals_by_take(self) -> Iterable[Iterable[np.ndarray]]:
+        """What fits in one block is decoded, beamformed and resampled only once."""
+        return self._kept if self.seconds <= BLOCK_SECONDS else map(self._mono, self.each)
+
     def signals(self) -> Iterator[np.ndarray]:
-        """Each block as mono samples at the front end's rate."""
-        return (self.front_end.mono(*block) for block in self.blocks())
+        """Each block as mono samples at the front end's rate. They must not be changed."""
+        return itertools.chain.from_iterable(self._signals_by_take())
 
     def excerpts(self) -> Excerpts:
         return Excerpts.of(self.signals(), self.front_end.rate, self.seconds)
@@ -90,7 +102,8 @@ class Takes:
 
     def check_speech(self, least_seconds: float) -> float:
         """The seconds of speech. This is for audio to learn from, where silence or noise would do lasting harm."""
-        spoken = [sum(self.front_end(self.front_end.mono(*b)).seconds for b in take.blocks()) for take in self.each]
+        detect = replace(self.front_end, streams=self.front_end.streams[:1])  # the detector needs only the first
+        spoken = [sum(detect(signal).seconds for signal in signals) for signals in self._signals_by_take()]
         for take, seconds in zip(self.each, spoken, strict=True):
             one_word = take.seconds <= 1.5  # which may well have no clear voicing
             if not seconds and not (one_word and any(spoken)):

@@ -5,14 +5,16 @@ model.npz         the front end and the background models; it never changes
 calibration.npz   thresholds, where there was impostor speech to set them
 site.npz          all that `farvoice calibrate` has learnt
 speakers/*.npz    one file for each speaker
+index.npz         a copy of many speakers in one file, for speed
 """
 
 import contextlib
 import hashlib
 import json
+import os
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +25,8 @@ from farvoice.errors import DamagedModelError, FarvoiceError, UnknownSpeakerErro
 from farvoice.files import TEMPORARY_SUFFIX, locked, replacing
 from farvoice.scoring.calibration import Calibration
 from farvoice.store import migration
-from farvoice.store.speakers import PRIVATE, SpeakerFiles, name_key
+from farvoice.store.speakers import PRIVATE, Mark, SpeakerFiles, name_key
+from farvoice.store.voice_index import FEW, KnownVoices, VoiceIndex
 from farvoice.systems.base import Voice
 from farvoice.systems.gallery import Gallery
 from farvoice.systems.model import Model, Site
@@ -31,10 +34,10 @@ from farvoice.systems.site_thresholds import SiteThresholds
 
 FORMAT = 2
 HEADER, MODEL, CALIBRATION, _SITE = "model.json", "model.npz", "calibration.npz", "site.npz"
+_INDEX, _LOCK = "index.npz", ".lock"
 IN_USE = "in-use"  # there once someone has enrolled, removed or calibrated: the recipe then leaves the directory alone
 _JOB_BYTES = 64 << 20  # of speakers' models that a job keeps between batches; it reads the rest again
-_CLOCK_STEP = 5.0  # seconds: more than any file system rounds its times by
-_ReadVoices = dict[tuple[Path, int, int, int], list[Voice]]  # by a file's path, inode, size and time of change
+_CLOCK_STEP = 5 * 10**9  # nanoseconds: more than any file system rounds its times by
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,9 @@ class ModelDir:
     def __init__(self, path: Path) -> None:
         self.path, self.header = path, Header.read(path)
         self.speakers = SpeakerFiles(path / "speakers", self.header.id)
-        self._read_before: _ReadVoices = {}
+        self.index = VoiceIndex(path / _INDEX, self.header.id)
+        self._read_before: KnownVoices = {}
+        self._indexed: Set[Mark] = set()  # the files that were known when the index was last read or written
 
     @classmethod
     def create(cls, path: Path, model: Model, thresholds: dict[str, Calibration] | None = None) -> None:
@@ -117,7 +122,8 @@ class ModelDir:
     def reopened(self) -> "ModelDir":
         """The directory as it is now. Files that have not changed are not read again."""
         fresh = ModelDir(self.path)
-        fresh._read_before = self._read_before if fresh.header.id == self.header.id else {}
+        if fresh.header.id == self.header.id:
+            fresh._read_before, fresh._indexed = self._read_before, self._indexed
         if "trained" in vars(self) and (fresh.header.id, fresh._mark(MODEL)) == (self.header.id, self._trained_mark):
             vars(fresh).update(trained=self.trained, _trained_mark=self._trained_mark)
         return fresh
@@ -186,20 +192,43 @@ class ModelDir:
 
     def voices(self) -> tuple[list[Voice], list[DamagedModelError]]:
         """Everyone's, in order of name; and what is wrong with each file that cannot be used."""
-        voices, damaged, read_now = [], [], _ReadVoices()
-        for file in self.speakers.files():
+        if not (known := self._read_before):
+            self._indexed = (known := self.index.read()).keys()
+        settled = time.time_ns() - _CLOCK_STEP  # a file that is newer could change and still keep its mark
+        voices, damaged, kept = [], [], KnownVoices()
+        for mark in self.speakers.marks():
             try:
-                status = file.stat()
-                mark = file, status.st_ino, status.st_size, status.st_ctime_ns
-                voices += (found := self._read_before.get(mark) or self.speakers.read(file))
-                if time.time() - status.st_ctime > _CLOCK_STEP:  # else a new file could still get the same mark
-                    read_now[mark] = found
+                voices += (found := known.get(mark) or self.speakers.read(self.speakers.folder / mark[0]))
             except FileNotFoundError:  # removed by another process just now
                 continue
             except DamagedModelError as error:
                 damaged.append(error)
-        self._read_before = read_now
+                continue
+            if mark[3] < settled:
+                kept[mark] = found
+        self._read_before = kept
+        if len(kept) > len(self._indexed) + FEW or not self._indexed <= kept.keys():
+            self._renew_index(kept)
         return sorted(voices, key=lambda voice: voice.speaker), damaged
+
+    def _renew_index(self, known: KnownVoices) -> None:
+        """Never in a directory that the recipe may replace, or that is another user's, read-only or being changed."""
+        self._indexed = known.keys()
+        with contextlib.suppress(OSError, FarvoiceError):
+            if self.header.format == FORMAT and (self.path / IN_USE).stat().st_uid == os.geteuid():
+                with locked(self.path / _LOCK, "busy"):  # someone may have been removed just before
+                    self.index.write({mark: known[mark] for mark in self.speakers.marks() if mark in known})
+
+    def write_voice(self, voice: Voice) -> None:
+        """Call it within `changing`. Nothing is kept of a voice that it replaces."""
+        if (file := self.speakers.file(voice.speaker)).exists():
+            self.index.forget(file)
+        self.speakers.write(voice)
+
+    def remove_voice(self, speaker: str) -> None:
+        """Call it within `changing`."""
+        self.index.forget(file := self.speakers.file(speaker))
+        file.unlink()
 
     def gallery(self, speakers: Sequence[str]) -> Gallery:
         """Reads the speakers as they are needed, so that memory does not grow with their number."""
@@ -225,7 +254,7 @@ class ModelDir:
     @contextlib.contextmanager
     def locked(self) -> Iterator["ModelDir"]:
         """Gives the directory as it is now, and keeps other writers out."""
-        with locked(self.path / ".lock"):
+        with locked(self.path / _LOCK):
             yield self.reopened()
 
     @contextlib.contextmanager

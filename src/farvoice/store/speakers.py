@@ -1,6 +1,7 @@
 """The folder speakers/ of a model directory. Each speaker has one file, so that no change can harm another."""
 
 import hashlib
+import os
 import urllib.parse
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from farvoice.store import migration
 from farvoice.systems.base import Voice
 
 PRIVATE = 0o600
+Mark = tuple[str, int, int, int]  # a file's name, inode, size and time of change: another mark after any change
 _NAME_CHARACTERS = 200  # of a file's name, which may have 255 on most file systems
 
 
@@ -39,10 +41,29 @@ class SpeakerFiles:
         readable = urllib.parse.quote(key, safe="")[:_NAME_CHARACTERS]
         return self.folder / f"{hashlib.sha256(key).hexdigest()[:16]}-{readable}.npz"
 
-    def files(self) -> list[Path]:
+    def _names(self) -> list[str]:
         if not self.folder.is_dir():
             raise DamagedModelError(f"{self.folder}: is missing, so the model is damaged")
-        return sorted(self.folder.glob("[0-9a-f]*.npz"))
+        return sorted(
+            name for name in os.listdir(self.folder) if name[0] in "0123456789abcdef" and name.endswith(".npz")
+        )
+
+    def files(self) -> list[Path]:
+        return [self.folder / name for name in self._names()]
+
+    def marks(self) -> list[Mark]:
+        """Of all the files."""
+        names, marks, folder = self._names(), [], os.open(self.folder, os.O_RDONLY)
+        try:
+            for name in names:
+                try:
+                    status = os.stat(name, dir_fd=folder)
+                except FileNotFoundError:  # removed by another process just now
+                    continue
+                marks.append((name, status.st_ino, status.st_size, status.st_ctime_ns))
+        finally:
+            os.close(folder)
+        return marks
 
     @staticmethod
     def owner(file: Path) -> str:

@@ -38,7 +38,8 @@ class Gallery:
 
     @classmethod
     def of_voices(cls, model: Model, voices: Sequence[Voice]) -> "Gallery":
-        sizes = [sum(array.nbytes for array in voice.arrays.values()) for voice in voices]
+        """They are all held, so their sizes only set how many are stacked at once, and the first stands for all."""
+        sizes = [1 + sum(array.nbytes for array in voice.arrays.values()) for voice in voices[:1]] * len(voices)
         return cls(model, [voice.speaker for voice in voices], sizes, voices.__getitem__, np.inf)
 
     def _stacks(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Any, np.ndarray]]:
