@@ -55,6 +55,7 @@ def test_identify_loads_none_of_the_slow_libraries(door, corpus):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "onnxruntime" in loaded
     assert not loaded & {"numba", "onnx", "huggingface_hub", "scipy.fft", "scipy.signal", "kaldiio"}
+    assert not loaded & {"numpy.random", "numpy.ma", "farvoice.diarization"}
 
 
 def test_new_replaces_nothing_and_leaves_nothing_when_it_fails(door, tmp_path, tiny, no_networks):

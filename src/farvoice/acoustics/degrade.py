@@ -1,5 +1,7 @@
 """Random rooms, microphones and noise, cheap enough to draw anew for every utterance."""
 
+from __future__ import annotations  # or naming np.random would load it
+
 from dataclasses import dataclass
 
 import numpy as np

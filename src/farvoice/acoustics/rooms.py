@@ -1,5 +1,7 @@
 """Simulated rooms: describing one, drawing one at random, and computing its response."""
 
+from __future__ import annotations  # or naming np.random would load it
+
 import itertools
 import math
 from dataclasses import dataclass, field, replace

@@ -1,5 +1,7 @@
 """Resampling, and playing speech through a room with noise."""
 
+from __future__ import annotations  # or naming np.random would load it
+
 import zlib
 from dataclasses import dataclass, field, replace
 
@@ -86,7 +88,7 @@ class Condition:
     seed: int = 0
     degradation: Degradation | None = None  # drawn anew for each utterance, in place of all the above
 
-    def mono(self) -> "Condition":
+    def mono(self) -> Condition:
         positions = [replace(p, response=p.response[:, [self.reference]]) for p in self.positions]
         return replace(self, positions=positions, reference=0)
 

@@ -5,9 +5,7 @@ from dataclasses import asdict
 from farvoice.cli import ERROR_STATUS, show_error
 from farvoice.cli.output import add_area, add_channel, add_open_set, model_parser, say, show_remarks
 from farvoice.errors import AudioError
-from farvoice.kaldi.rttm import turns_of_file
 from farvoice.live.answers import Identification
-from farvoice.live.diarize import speech_of
 from farvoice.live.recogniser import Recogniser
 from farvoice.names import UNKNOWN
 from farvoice.scoring.calibration import FALSE_ACCEPT
@@ -24,6 +22,9 @@ def enroll_command(arguments: list[str]) -> None:
         parser.error("to enrol from a meeting, give one FILE with both --rttm and --label")
     recogniser, audio = Recogniser(given.model), given.files
     if given.rttm:
+        from farvoice.kaldi.rttm import turns_of_file
+        from farvoice.live.diarize import speech_of  # loads all of diarisation
+
         audio = [speech_of(audio[0], turns_of_file(given.rttm, audio[0]), given.label)]
     done = recogniser.enroll(given.speaker, *audio, replace=given.replace, channel=given.channel)
     fields = {"enrolled": done.speaker, "seconds": done.seconds, "remarks": done.remarks}

@@ -1,5 +1,7 @@
 """New mixtures from statistics: maximum likelihood, MAP and splitting."""
 
+from __future__ import annotations  # or naming np.random would load it
+
 from dataclasses import replace
 
 import numpy as np
