@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.embeddings.base import Extractor
+from farvoice.embeddings.matrix_log import matrix_log
 from farvoice.models.estimate import train_gmm
 from farvoice.models.gmm import Gmm
 
@@ -59,8 +60,8 @@ class StreamEmbedder:
         counts, means, scatter = _class_moments(self.classes, x, x - x.mean(0))
         dim, prior = x.shape[1], _COVARIANCE_PRIOR / self.frame_seconds
         white = self.whiteners.mT @ scatter @ self.whiteners + prior * np.eye(dim, dtype=np.float32)
-        values, vectors = np.linalg.eigh(white / (counts[..., None] + prior))
-        logarithms = (vectors * np.log(values + np.float32(_EIGENVALUE_FLOOR))[:, None]) @ vectors.mT
+        total, floor = counts[..., None] + prior, _EIGENVALUE_FLOOR * np.eye(dim, dtype=np.float32)
+        logarithms = matrix_log(white / total + floor, prior / total + _EIGENVALUE_FLOOR)
         logarithms[:, np.arange(dim), np.arange(dim)] *= np.sqrt(0.5)  # the other entries stand for two each
         shifts = ((means - self.means)[:, None] @ self.whiteners)[:, 0]
         shifts = shifts * counts / (counts + _MEAN_PRIOR / self.frame_seconds)
