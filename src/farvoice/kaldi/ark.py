@@ -81,6 +81,9 @@ def split_location(location: str) -> tuple[str, int, str]:
     """The file, the offset and the range of a script file's value, such as `a.ark:17[0:99,0:12]`."""
     if location.endswith("|"):
         raise FarvoiceError(f"'{location}': commands are not read from script files; use copy-feats first")
+    name, colon, offset = location.rpartition(":")
+    if colon and offset.isdecimal() and len(offset) <= 18:  # the usual form, for which the pattern is slow
+        return name, int(offset), ""
     match = re.fullmatch(r"(.*?)(?::(\d{1,18}))?(\[[^][]*\])?", location, re.DOTALL)
     assert match
     return match[1], int(match[2] or 0), match[3] or ""

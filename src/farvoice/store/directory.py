@@ -16,7 +16,7 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -234,7 +234,12 @@ class ModelDir:
         """Reads the speakers as they are needed, so that memory does not grow with their number."""
         files = [next(iter(self.files_of(speaker)), None) for speaker in speakers]
         sizes = [file.stat().st_size if file else 0 for file in files]
-        return Gallery(self.model, speakers, sizes, lambda at: self.speakers.read(files[at] or Path())[0], _JOB_BYTES)
+
+        @lru_cache(None if sum(sizes) <= _JOB_BYTES // 2 else 0)  # a trial list asks for each speaker many times
+        def read(at: int) -> Voice:
+            return self.speakers.read(files[at] or Path())[0]
+
+        return Gallery(self.model, speakers, sizes, read, _JOB_BYTES)
 
     def write_site(self, site: Site, thresholds: SiteThresholds | None) -> None:
         """Call it within `changing`. Without new thresholds, those of an earlier calibration stay."""

@@ -34,13 +34,24 @@ class ScoreFormat:
     caution: Caution
     false_alarm: float  # percent
 
+    def _listed_only(self, batch: Sequence[Decision], claims: Claims) -> tuple[list[str], Claims, list[list[int]]]:
+        """The speakers whom a batch meets, their claims, and each decision's columns in those; none stands for all."""
+        listed = [[at for at, _, _ in decision.trials or ()] for decision in batch]
+        if not all(listed):
+            return self.speakers, claims, listed
+        met = sorted(set().union(*listed))
+        column = {at: number for number, at in enumerate(met)}
+        claims = Claims(claims.seconds, claims.scores[:, met], claims.impostor_levels[:, met])
+        return [self.speakers[at] for at in met], claims, [[column[at] for at in each] for each in listed]
+
     def lines(self, system: str, batch: Sequence[Decision], claims: Claims) -> dict[str, list[str]]:
         """What some decisions add to each file, from what one system says of them."""
         files: dict[str, list[str]] = defaultdict(list)
-        speakers, rule = self.speakers, DecisionRule(self.calibrations.get(system), self.caution)
+        rule = DecisionRule(self.calibrations.get(system), self.caution)
+        speakers, claims, columns = self._listed_only(batch, claims)
         listed = np.zeros(claims.scores.shape, bool)
-        for row, decision in zip(listed, batch, strict=True):
-            row[[at for at, _, _ in decision.trials] if decision.trials else slice(None)] = True
+        for row, own_columns in zip(listed, columns, strict=True):
+            row[own_columns or slice(None)] = True
         if rule.calibration:
             strictest = np.zeros(listed.shape)
             for rate in sorted(FALSE_ACCEPT_RATES, reverse=True):
@@ -49,16 +60,16 @@ class ScoreFormat:
             passed = zip(claimed.tolist(), tests.tolist(), strictest[tests, claimed].tolist(), strict=True)
             files["accepted"] = [f"{speakers[at]} {batch[test].id} {rate:g}\n" for at, test, rate in passed]
         identified = rule.identify(claims, self.false_alarm, listed.sum(1))
-        for decision, values, accepted in zip(batch, identified.scores.tolist(), identified.accepted, strict=True):
-            key, truth = decision.id, decision.utterances[0].speaker
-            met = [at for at, _, _ in decision.trials] if decision.trials else range(len(speakers))
+        rows = zip(batch, columns, identified.scores.tolist(), identified.accepted, strict=True)
+        for decision, own_columns, values, accepted in rows:
+            key, truth, met = decision.id, decision.utterances[0].speaker, own_columns or range(len(speakers))
             best = max(met, key=values.__getitem__)
             files["scores"].append("".join([f"{speakers[at]} {key} {values[at]:.6f}\n" for at in met]))
             files["decisions"].append(f"{key} {speakers[best] if accepted[best] else UNKNOWN} {values[best]:.6f}\n")
             files["utt2spk"].append(f"{key} {truth}\n")
             for at, label, _ in decision.trials or ():
-                is_target = label if label >= 0 else speakers[at] == truth
-                files["trials"].append(f"{speakers[at]} {key} {'target' if is_target else 'nontarget'}\n")
+                is_target = label if label >= 0 else self.speakers[at] == truth
+                files["trials"].append(f"{self.speakers[at]} {key} {'target' if is_target else 'nontarget'}\n")
         return files
 
 
