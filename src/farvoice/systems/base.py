@@ -163,7 +163,7 @@ class System(ABC, Generic[Input, Analysis, Speakers]):
 
     def channel_of(self, voice: Voice) -> np.ndarray:
         """Its CHANNEL, or what stands in for it in a voice of format 1."""
-        return voice.arrays.get(CHANNEL, np.full((2, len(self.names)), NO_SPEECH))
+        return voice.arrays[CHANNEL] if CHANNEL in voice.arrays else np.full((2, len(self.names)), NO_SPEECH)
 
     def hides_voice(self, voice: Voice) -> bool:
         """Whether its channel puts the threshold beyond the speaker's own reach."""
