@@ -13,9 +13,11 @@ import functools
 import io
 import json
 import math
+import struct
 import types
 import typing
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,7 +28,7 @@ from farvoice.errors import FarvoiceError
 from farvoice.files import replacing
 
 TYPE = "type"
-_CHUNK = 1 << 16  # bytes read at once, so that a large array is in memory only once
+_LOCAL_HEADER = struct.Struct("<26xHH")  # before each member of a zip: ends with the lengths of two more fields
 type_hints = functools.cache(typing.get_type_hints)
 Fetch = Callable[[Any], np.ndarray]  # gives the array that a structure refers to
 Upgrade = Callable[[Any, Fetch], Any]  # takes an earlier release's structure to today's, which may hold arrays in place
@@ -81,7 +83,7 @@ def _decoder(kind: Any) -> Callable[[Any, Fetch], Any]:
 
 
 def _checksums(archive: zipfile.ZipFile) -> dict[str, int]:
-    """zipfile checks each member against these. Kept in the record too, they show an array that was replaced."""
+    """Each member is checked against these when it is read. Kept in the record too, they show a replaced array."""
     return {member.filename: member.CRC for member in archive.filelist if member.filename.endswith(".npy")}
 
 
@@ -109,19 +111,23 @@ def _parse_header(header: bytes) -> tuple[tuple[int, ...], np.dtype]:
     return shape, dtype
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+def _read_member(file: io.BufferedReader, member: zipfile.ZipInfo) -> np.ndarray:
+    """Its bytes. zipfile would copy them twice, and takes longer to open a small member than this does to read it."""
+    file.seek(member.header_offset)
+    file.seek(sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))), io.SEEK_CUR)
+    data = np.empty(member.file_size, np.uint8)
+    if file.readinto(data.data) != len(data) or zlib.crc32(data.data) != member.CRC:
+        raise ValueError(f"{member.filename} is not as it was written")
+    return data
+
+
+def _parse_array(data: np.ndarray) -> np.ndarray:
     """Unlike np.load, never allocates more than the bytes at hand."""
-    with archive.open(name) as member:
-        header = member.read(10)  # ends with the length of the rest
-        header += member.read(int.from_bytes(header[-2:], "little"))
-        shape, dtype = _parse_header(header)
-        size = archive.getinfo(name).compress_size - len(header)
-        if dtype.hasobject or math.prod(shape) * dtype.itemsize != size:
-            raise ValueError(f"an array's header claims {shape} of {dtype}, which is not what it holds")
-        data = np.empty(size, np.uint8)
-        for first in range(0, size, _CHUNK):
-            data.data[first : first + _CHUNK] = member.read(_CHUNK)
-    return data.view(dtype).reshape(shape)
+    start = 10 + int.from_bytes(data[8:10].tobytes(), "little")
+    shape, dtype = _parse_header(data[:start].tobytes())
+    if dtype.hasobject or math.prod(shape) * dtype.itemsize != len(data) - start:
+        raise ValueError(f"an array's header claims {shape} of {dtype}, which is not what it holds")
+    return np.require(data[start:].view(dtype).reshape(shape), requirements="A")
 
 
 def load(path: Path, kind: Any, upgrade: Upgrade | None = None) -> Any:
@@ -131,14 +137,17 @@ def load(path: Path, kind: Any, upgrade: Upgrade | None = None) -> Any:
     """
     size = path.stat().st_size
     try:
-        with zipfile.ZipFile(path) as archive:
+        with open(path, "rb") as file, zipfile.ZipFile(file) as archive:
             if any(m.compress_type or not m.file_size == m.compress_size <= size for m in archive.filelist):
                 raise ValueError("a member is compressed, or claims to be larger than the file")
 
-            def fetch(array: str | np.ndarray) -> np.ndarray:
-                return array if isinstance(array, np.ndarray) else _read_array(archive, array)
+            def read(name: str) -> np.ndarray:
+                return _read_member(file, archive.getinfo(name))
 
-            record = json.loads(archive.read("record.json"))
+            def fetch(array: str | np.ndarray) -> np.ndarray:
+                return array if isinstance(array, np.ndarray) else _parse_array(read(array))
+
+            record = json.loads(read("record.json").tobytes())
             if isinstance(record, dict) and "checksums" in record:
                 if record["checksums"] != _checksums(archive):
                     raise ValueError("an array is not the one that was saved")

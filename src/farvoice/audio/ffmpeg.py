@@ -104,7 +104,7 @@ def _frames(container: Any) -> Iterator[Any]:
     skipped = 0
     for count, packet in enumerate(container.demux(track) if track.duration or not stated else container.demux()):
         if packet.pts is not None:
-            reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            reached = max(reached, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
         if packet.stream is not track:
             continue
         if packet.is_corrupt and container.format.name != "wav":

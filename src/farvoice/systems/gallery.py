@@ -35,12 +35,15 @@ class Gallery:
         self.model, self.speakers = model, list(speakers)
         self._sizes, self._read, self._memory = np.array(sizes, int), read, memory
         self._kept: dict[bytes, tuple[Any, np.ndarray]] = {}
+        self._keeps = True  # whether stacks are kept for the next call
 
     @classmethod
     def of_voices(cls, model: Model, voices: Sequence[Voice]) -> "Gallery":
         """They are all held, so their sizes only set how many are stacked at once, and the first stands for all."""
         sizes = [1 + sum(array.nbytes for array in voice.arrays.values()) for voice in voices[:1]] * len(voices)
-        return cls(model, [voice.speaker for voice in voices], sizes, voices.__getitem__, np.inf)
+        gallery = cls(model, [voice.speaker for voice in voices], sizes, voices.__getitem__, np.inf)
+        gallery._keeps = False  # a command scores only once, and so need not hold every voice twice
+        return gallery
 
     def _stacks(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Any, np.ndarray]]:
         """The speakers `wanted`, a few at a time: their indices, their stacked models, and their channels."""
@@ -52,10 +55,11 @@ class Gallery:
             if (stack := self._kept.get(members.tobytes())) is None:
                 system, voices = self.model.system, list(map(self._read, members))
                 stack = system.stack(voices), np.array(list(map(system.channel_of, voices)))
-                if (cost := size * math.ceil(len(members) / least) * least) <= self._memory:
+                if self._keeps and (cost := size * math.ceil(len(members) / least) * least) <= self._memory:
                     self._kept[members.tobytes()] = stack
                     self._memory -= cost
             yield members, *stack
+        self._keeps = True
 
     def score(self, tests: Sequence[Heard], wanted: np.ndarray | None = None) -> Scores:
         """NO_SPEECH stands where the test or the speaker has no frames to score, and for speakers not `wanted`."""
