@@ -71,7 +71,7 @@ class Bench:
     def __init__(self, scratch: Path, given: argparse.Namespace) -> None:
         self.scratch, toy = scratch, scratch / "toy"
         run(ROOT / "local/make_toy.sh", toy)
-        run(ROOT / "run.sh", "--stop-stage", 6, "--work", self.fresh("toy-run"))  # compiles every kernel, untimed
+        run(ROOT / "run.sh", "--stop-stage", 6, "--nj", 1, "--work", self.fresh("toy-run"))  # compiles every kernel
         self.toy, self.enroll = toy, given.enroll or toy / "enroll"
         self.tests = given.test if given.enroll else [toy / "test"]
         self.background = given.background if given.enroll else [toy / "background"]

@@ -1,13 +1,11 @@
-"""Saved recognisers, through the commands and the API."""
+"""Listening to a stream."""
 
-import shutil
 import sys
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from harness import RATE, ROOT, Bench, best_of, row, run
+from harness import RATE, ROOT, Bench, row, run
 
 import farvoice
 from farvoice import Recogniser
@@ -17,42 +15,15 @@ from farvoice.audio.files import write_audio
 from farvoice.corpora.recordings import read_recordings
 from farvoice.files import write_lines
 from farvoice.kaldi.utterances import read_utterances
-from farvoice.store.directory import ModelDir
 
 FARVOICE = (sys.executable, "-m", "farvoice")
 
 
-def _robust(bench: Bench, *more: object) -> Path:
+def robust_model(bench: Bench) -> Path:
     background = (word for path in bench.background for word in ("--background", path))
-    run(ROOT / "run.sh", "--enroll", bench.enroll, *background, "--work", bench.scratch / "robust", *more)
-    return bench.scratch / "robust"
-
-
-def with_speakers(bench: Bench, model: Path, count: int) -> Path:
-    store = ModelDir(shutil.copytree(model, bench.fresh("model"), dirs_exist_ok=True))
-    voices = store.voices()[0]
-    shutil.rmtree(store.path / "speakers")
-    for number in range(count):
-        store.speakers.write(replace(voices[number % len(voices)], speaker=f"s{number}"))
-    return store.path
-
-
-def _identify(bench: Bench, trained: Path, count: int) -> None:
-    model, file = with_speakers(bench, trained, count), bench.scratch / "six.wav"
-    write_audio(file, bench.speech(6), RATE)
-    recogniser = Recogniser(model)
-    row(f"farvoice identify, 6 s, {count} speakers", min(run(*FARVOICE, "identify", model, file).cpu for _ in range(3)))
-    row("The same through the API, warm", best_of(lambda: recogniser.identify(file), 10))
-    if count == 1000:
-        write_audio(bench.scratch / "new.wav", bench.speech(24), RATE)
-        for words in (("enroll", "new", bench.scratch / "new.wav"), ("list",), ("remove", "new")):
-            row(f"farvoice {words[0]}, {count} speakers", run(*FARVOICE, words[0], model, *words[1:]).cpu)
-
-
-def identify(bench: Bench) -> None:
-    trained = _robust(bench) / "exp/models/robust"
-    for count in (5, 60, 1000):
-        _identify(bench, trained, count)
+    work = bench.scratch / "robust"
+    run(ROOT / "run.sh", "--experiment", "robust", "--nj", 1, "--enroll", bench.enroll, *background, "--work", work)
+    return work / "exp/models/robust"
 
 
 def listen(bench: Bench) -> None:
@@ -62,12 +33,22 @@ def listen(bench: Bench) -> None:
         bench.scratch / "mics.tsv", ["channel x y z", *(f"{n} {x} {y} {z}" for n, (x, y, z) in enumerate(mics))]
     )
     run(
-        ROOT / "run.sh", "--experiment", "areas", "--mics", bench.scratch / "mics.tsv", "--stop-stage", 5, "--work", out
+        ROOT / "run.sh",
+        "--experiment",
+        "areas",
+        "--mics",
+        bench.scratch / "mics.tsv",
+        "--stop-stage",
+        5,
+        "--nj",
+        1,
+        "--work",
+        out,
     )
     room = Reverberator(
         image_response(np.array([3, 3.45, 2.6]), np.array([2.1, 2, 1.2]), mics, 0.7, 0.2, RATE, "lehmann")
     )
-    models = {"array": out / "exp/models/array", "robust": _robust(bench) / "exp/models/robust"}
+    models = {"array": out / "exp/models/array", "robust": robust_model(bench)}
     write_audio(out / "stream.wav", 5 * room(Source(bench.speech(600))), RATE)
     for name, model in models.items():
         used = run(*FARVOICE, "listen", model, stdin=out / "stream.wav")
@@ -76,7 +57,7 @@ def listen(bench: Bench) -> None:
 
 def listening_error(bench: Bench) -> None:
     """Not a timing: the first test set as one stream, in a random order, with a second of quiet between utterances."""
-    recogniser, rng = Recogniser(_robust(bench) / "exp/models/robust"), np.random.default_rng(0)
+    recogniser, rng = Recogniser(robust_model(bench)), np.random.default_rng(0)
     utterances = [
         (u.speaker, resample(x[:, 0], rate, RATE))
         for u, x, rate in read_utterances(read_recordings(bench.tests[0], []))
@@ -112,4 +93,4 @@ def listening_error(bench: Bench) -> None:
         row(f"Error in percent of listen's last line for each utterance, {name}", errors[1], note=note)
 
 
-BENCHMARKS = [identify, listen, listening_error]
+BENCHMARKS = [listen, listening_error]

@@ -14,16 +14,17 @@ import commands
 import kernels
 import live
 import meetings
-import neural
 import recipe
+import recognition
 import scale
 import speech_check
+import trial_list
 import vectors
 from harness import Bench
 
 GROUPS = {
     function.__name__: function
-    for module in (kernels, vectors, commands, recipe, live, neural, meetings, speech_check, scale)
+    for module in (kernels, vectors, commands, recipe, recognition, trial_list, live, meetings, speech_check, scale)
     for function in module.BENCHMARKS
 }
 

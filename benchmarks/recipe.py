@@ -75,14 +75,14 @@ def _data(bench: Bench) -> list[object]:
 
 
 def rooms(bench: Bench) -> None:
-    command = [ROOT / "run.sh", "--config", "conf/rooms.conf", *_data(bench)]
-    two, one = (run(*command, "--nj", jobs, "--work", bench.fresh("rooms")) for jobs in (2, 1))
-    row("Rooms experiment, wall: two cores", two.wall, "one core", one.wall, f"largest process {two.megabytes:.0f} MB")
-    row("The finished run again, wall", run(*command, "--work", bench.scratch / "rooms").wall)
+    command = [ROOT / "run.sh", "--config", "conf/rooms.conf", *_data(bench), "--nj", 1]
+    one = run(*command, "--work", bench.fresh("rooms"))
+    row("Rooms experiment", one.cpu, note=f"{one.megabytes:.0f} MB")
+    row("The finished run again", run(*command, "--work", bench.scratch / "rooms").cpu)
     if has_kaldi():
         parts = _kaldi_rooms(bench, bench.scratch / "rooms")
         note = "extrapolated: " + ", ".join(f"{name} {seconds:.0f}" for name, seconds in parts.items())
-        row("Rooms experiment", one.cpu, "Kaldi and pyroomacoustics", sum(parts.values()), note)
+        row("Rooms experiment, beside Kaldi", one.cpu, "Kaldi and pyroomacoustics", sum(parts.values()), note)
 
 
 def others(bench: Bench) -> None:
@@ -97,26 +97,15 @@ def others(bench: Bench) -> None:
 
 
 def toy(bench: Bench) -> None:
-    cold = run(f"NUMBA_CACHE_DIR={bench.fresh('compiled')} {ROOT}/run.sh --work {bench.fresh('toy-run')}")
-    warm = run(ROOT / "run.sh", "--work", bench.fresh("toy-run"))
-    row("./run.sh on the toy corpus, wall", warm.wall, note=f"{cold.wall:.0f} with first-use compilation")
-    for name in ("rooms", "hybrid", "areas", "robust"):
-        row(
-            f"Its {name} experiment alone",
-            run(ROOT / "run.sh", "--experiment", name, "--nj", 1, "--work", bench.fresh("toy-run")).cpu,
-        )
+    used = run(ROOT / "run.sh", "--nj", 1, "--work", bench.fresh("toy-run"))
+    row("./run.sh on the toy corpus, already compiled", used.cpu, note=f"{used.megabytes:.0f} MB")
 
 
 def slurm(bench: Bench) -> None:
     if os.environ.get("SLURM_CONF") or missing("Slurm: set SLURM_CONF to the cluster that may be used"):
-        command = [ROOT / "run.sh", "--experiment", "rooms", "--num-rooms", 1, "--nj", 2]
-        there, here = (run(*command, "--cmd", cmd, "--work", bench.fresh(cmd)) for cmd in ("slurm", "run"))
-        arrays = len(list((bench.scratch / "slurm").rglob("*.1.log")))
-        row(
-            "A toy experiment on Slurm, wall",
-            there.wall,
-            note=f"{(there.wall - here.wall) / arrays:.1f} s more for each of {arrays} arrays",
-        )
+        used = run(ROOT / "run.sh", "--cmd", "slurm", "--nj", 2, "--work", bench.fresh("slurm"))
+        arrays, jobs = (len(list((bench.scratch / "slurm").rglob(logs))) for logs in ("*.1.log", "*.[0-9]*.log"))
+        row("./run.sh on the toy corpus on Slurm, wall", used.wall, note=f"{jobs} jobs in {arrays} arrays")
 
 
 BENCHMARKS = [rooms, others, toy, slurm]

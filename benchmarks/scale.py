@@ -8,20 +8,16 @@ from farvoice.files import write_lines
 _FILES = 200
 
 
-def _run(bench: Bench, hours: int, speakers: int, sparse: bool = False) -> None:
-    """Nine tenths of the audio enrols and trains the UBM; a tenth is tested against every speaker, or against 10."""
+def _run(bench: Bench, hours: int, speakers: int) -> None:
+    """Nine tenths of the audio enrols and trains the UBM; a tenth is tested against every speaker."""
     out, audio = bench.fresh("scale"), bench.scratch / "scale-audio"
     for name, count in (("enroll", hours * 324), ("test", hours * 36)):
         (out / name).mkdir()
         keys = [f"s{number % speakers:04d}-{name}{number}" for number in range(count)]
         write_lines(out / name / "wav.scp", (f"{key} {audio}/{n % _FILES}.wav" for n, key in enumerate(keys)))
         write_lines(out / name / "utt2spk", (f"{key} {key[:5]}" for key in keys))
-    write_lines(
-        out / "trials", (f"s{(n + 97 * k) % speakers:04d} {key}" for n, key in enumerate(keys) for k in range(10))
-    )
     enroll, test, ubm = out / "enroll-feats", out / "test-feats", out / "ubm"
     features = ("make_features", "--config", ROOT / "conf/rooms.conf")
-    listed = ("--trials", out / "trials") if sparse else ()
     steps = {
         "features": [(*features, out / "enroll", enroll), (*features, out / "test", test)],
         "UBM": [("train_ubm", "--num-gauss", 512, ubm, enroll)],
@@ -29,7 +25,7 @@ def _run(bench: Bench, hours: int, speakers: int, sparse: bool = False) -> None:
             ("make_ubm_system", "baseline", ubm / "final.dubm", enroll, out / "system"),
             ("enroll", out / "system", enroll, out / "speakers"),
         ],
-        "score": [("score", *listed, out / "speakers", test, "test", out / "scores")],
+        "score": [("score", out / "speakers", test, "test", out / "scores")],
     }
     used = {
         name: [run(ROOT / f"steps/{step}.sh", "--nj", 1, *words) for step, *words in commands]
@@ -40,7 +36,7 @@ def _run(bench: Bench, hours: int, speakers: int, sparse: bool = False) -> None:
         for name, usages in used.items()
     )
     disk = sum(path.stat().st_size for path in out.rglob("*") if path.is_file()) / 1e9
-    work = f"{hours} h, {speakers} speakers{', sparse trials' if sparse else ''}"
+    work = f"{hours} h, {speakers} speakers"
     row(work, sum(usage.cpu for usages in used.values() for usage in usages), note=f"{note}; {disk:.1f} GB on disk")
 
 
@@ -48,7 +44,7 @@ def scale(bench: Bench) -> None:
     audio = bench.fresh("scale-audio")
     for number, piece in enumerate(bench.speech(10 * _FILES).reshape(_FILES, -1)):
         write_audio(audio / f"{number}.wav", piece, RATE)
-    for shape in ((10, 100), (100, 100), (10, 1000), (10, 1000, True), (100, 1000)):
+    for shape in ((10, 100), (100, 1000)):
         _run(bench, *shape)
 
 
