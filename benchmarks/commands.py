@@ -1,11 +1,12 @@
 """Whole commands: start-up, decoding and disk included."""
 
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import soundfile
-from harness import RATE, ROOT, Bench, has_kaldi, row, run
+from harness import RATE, ROOT, Bench, has_kaldi, missing, row, run
 
 from farvoice.acoustics.signals import resample
 from farvoice.files import write_lines
@@ -55,7 +56,8 @@ def _mfcc(bench: Bench, name: str, count: int, seconds: float, rate: int, ours: 
 def mfcc(bench: Bench) -> None:
     if has_kaldi():
         for name, shape in SHAPES.items():
-            _mfcc(bench, name, *shape)
+            if "FLAC" not in name or shutil.which("sox") or missing("FLAC, which Kaldi reads through sox"):
+                _mfcc(bench, name, *shape)
 
 
 def evaluation(bench: Bench) -> None:

@@ -27,7 +27,7 @@ _ENCODINGS = {
     (6, 8, 1): "alaw",
     (7, 8, 1): "mulaw",
 }
-_PLACEHOLDERS = (1 << 31, 1 << 32)
+_NEAR_2_GIB, _NEAR_4_GIB = (range(size - (1 << 16), size + (1 << 16) + 1) for size in (1 << 31, 1 << 32))
 _LONGEST_CHUNK = 1 << 26  # bytes of tags or pictures before the audio
 
 
@@ -48,8 +48,8 @@ class WavHeader(NamedTuple):
     @property
     def length(self) -> int | None:
         """In bytes. A program that cannot go back to write it claims 0, or about 2 or 4 GiB."""
-        unknown = any(abs(self.claimed_bytes - limit) <= 1 << 16 for limit in _PLACEHOLDERS)
-        return None if unknown or not self.claimed_bytes else self.claimed_bytes
+        claimed = self.claimed_bytes
+        return None if not claimed or claimed in _NEAR_2_GIB or claimed in _NEAR_4_GIB else claimed
 
     def check_whole(self, found_bytes: int) -> None:
         if self.length is not None and found_bytes < self.length:
