@@ -159,7 +159,7 @@ def test_wav_goes_on_past_the_placeholder_for_its_length(tmp_path):
 
 def test_a_stream_goes_on_past_the_placeholder_and_explains_arecords_end(monkeypatch):
     monkeypatch.setattr("farvoice.audio.stream._ARECORD_LIMIT", 1 << 18)
-    monkeypatch.setattr("farvoice.audio.wav._PLACEHOLDERS", [1 << 18])
+    monkeypatch.setattr("farvoice.audio.wav._NEAR_2_GIB", [1 << 18])
     assert len(piped(wav_header(1 << 18) + bytes(1 << 19))[0]) == 1 << 18
     with pytest.raises(AudioError, match="arecord -t raw"):
         piped(wav_header(1 << 18) + bytes(1 << 18))
