@@ -104,8 +104,7 @@ def toy(bench: Bench) -> None:
 def slurm(bench: Bench) -> None:
     if os.environ.get("SLURM_CONF") or missing("Slurm: set SLURM_CONF to the cluster that may be used"):
         used = run(ROOT / "run.sh", "--cmd", "slurm", "--nj", 2, "--work", bench.fresh("slurm"))
-        arrays, jobs = (len(list((bench.scratch / "slurm").rglob(logs))) for logs in ("*.1.log", "*.[0-9]*.log"))
-        row("./run.sh on the toy corpus on Slurm, wall", used.wall, note=f"{jobs} jobs in {arrays} arrays")
+        row("./run.sh on the toy corpus on Slurm, wall", used.wall)
 
 
 BENCHMARKS = [rooms, others, toy, slurm]
