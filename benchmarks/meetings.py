@@ -38,10 +38,10 @@ def meetings(bench: Bench) -> None:
         peer = [bench.senko, Path(__file__).with_name("senko_peer.py"), file, short]
         done = subprocess.run(peer, stdout=subprocess.PIPE, check=False)
         if not done.returncode or missing(f"senko, which failed with status {done.returncode}"):
-            row("The same", warm, "senko, warm", float(done.stdout.split()[-1]))
+            row(f"{work}, beside senko", warm, "senko, warm", float(done.stdout.split()[-1]))
     for command, used in (
         (work, run(*FARVOICE, "diarize", model, file)),
-        ("listen, the same", run(*FARVOICE, "listen", model, stdin=file)),
+        (f"listen, {seconds / 60:.0f} minutes", run(*FARVOICE, "listen", model, stdin=file)),
     ):
         row(f"farvoice {command}", used.cpu, "real time", seconds, f"{used.megabytes:.0f} MB")
 
