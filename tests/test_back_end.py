@@ -93,7 +93,7 @@ def test_the_limit_stops_impostors_on_a_channel_that_was_never_heard(rng, streng
     tests, voices = (back_end.compensate(np.float32(x + shared)) for x in (_said(rng, people), people + 0.2))
     decoys = np.float32(0.35 * people + 0.7 * _voices(rng, 100) + shared + 0.2)  # they keep a little of the voice
     measured = [
-        channel.measure(voice, Decoys([[Embedding(decoy, 100, 1.0)]], list, 1.0, 0.0))
+        channel.measure(voice, Decoys([[Embedding(decoy, 100, 1.0)]], list, list, 1.0, 0.0))
         for voice, decoy in zip(voices, decoys, strict=True)
     ]
     scores, usual = tests @ voices.T, 2.33 * back_end.population.deviation

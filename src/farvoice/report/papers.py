@@ -15,11 +15,12 @@ _AREAS_BY_SYSTEM = {
     for model, errors in _AREAS.items()
     for method, error in zip(("none", "cmn", "picmn", "pdcmn"), errors, strict=True)
 } | {"combined-pdcmn-alpha": 0.61}
-# Paper 2, tables 1 and 2: accuracy in percent in its office, lounge and conference room.
+# Paper 2, tables 1 and 2: accuracy in percent.
+_ROOM_COLUMNS = [f"paper: {c}, {room}" for c in ("TIMIT", "NIST 2002") for room in ("office", "lounge", "conference")]
 _ROOMS = {
-    "baseline": ("74 / 74 / 62", "24 / 22 / 19"),
-    "multi-room": ("93 / 81 / 86", "40 / 40 / 32"),
-    "room-ubm": ("78 / 78 / 80", "54 / 44 / 35"),
+    "baseline": (74, 74, 62, 24, 22, 19),
+    "multi-room": (93, 81, 86, 40, 40, 32),
+    "room-ubm": (78, 78, 80, 54, 44, 35),
 }
 # Paper 3: EER in percent; and its table 1, the best Gaussians and topology for each number of states.
 _HYBRID = {"hybrid-raw": 5.57, "hybrid": 1.15}
@@ -52,10 +53,9 @@ def paper_tables(results: Results) -> list[Table]:
     }
     ours, rows = _beside(results, list(_ROOMS), "accuracy", rooms)
     if rows:
-        body = [[system, *_ROOMS[system], *row] for system, row in rows.items()]
+        body = [[system, *row, *map(str, _ROOMS[system])] for system, row in rows.items()]
         title = "Paper 2, multi-room GMM-UBM: identification accuracy, %"
-        note = "The paper's rooms are an office, a lounge and a conference room."
-        tables.append(Table("paper2", title, ["system", "paper, TIMIT", "paper, NIST 2002", *ours], body, note=note))
+        tables.append(Table("paper2", title, ["system", *ours, *_ROOM_COLUMNS], body))
     ours, rows = _beside(results, list(_HYBRID), "eer", {test: ["asis"] for test in tests})
     if rows:
         body = [[system, f"{_HYBRID[system]:.2f}", *row] for system, row in rows.items()]
