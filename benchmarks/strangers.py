@@ -18,6 +18,7 @@ from scenes import (
     RATE,
     Channel,
     PlainNetwork,
+    as_recorded,
     heading,
     measured_rooms,
     percentages,
@@ -92,8 +93,7 @@ def rates(store: ModelDir, enrolments: dict, tests: list, through: list[Channel]
     rule, name = DecisionRule(store.calibration, model.system.caution), model.system.names.index(store.names[0])
 
     def recorded(samples: np.ndarray, channel: Channel) -> np.ndarray:
-        heard = channel(samples)
-        return resample(np.float32(np.round(heard / np.abs(heard).max() * 16000) / 32768), RATE, front_end.rate)
+        return resample(as_recorded(channel(samples)), RATE, front_end.rate)
 
     def excerpts(signal: np.ndarray) -> Excerpts:
         return Excerpts.of([signal], front_end.rate, len(signal) / front_end.rate)

@@ -97,7 +97,7 @@ def test_the_limit_stops_impostors_on_a_channel_that_was_never_heard(rng, streng
         for voice, decoy in zip(voices, decoys, strict=True)
     ]
     scores, usual = tests @ voices.T, 2.33 * back_end.population.deviation
-    limits = channel.limits(tests, np.full(100, 3.0), np.zeros(100, bool), voices, np.array(measured))
+    limits = channel.limits(tests, np.full(100, 3.0), np.array(measured))
     passed = scores > np.maximum(limits, usual)
     assert _impostors(passed).mean() < 0.025 and passed.diagonal().all()
     assert _impostors(scores > usual).mean() > least_without

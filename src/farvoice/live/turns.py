@@ -83,6 +83,9 @@ class TurnsByVoice:
         if stretch.start > self._start:
             self._start, self._guessed, self._windows = stretch.start, stretch.start, []
         stretch, hearing = replace(stretch, start=self._start), self._hearing
+        if stretch.final and not self._windows:  # nothing earlier to compare its end with
+            yield from self._end(stretch)
+            return
         until = stretch.end if stretch.final else stretch.now
         latest = hearing.piece(max(self._start, until - _WINDOW), until)
         before = _without_overlap(self._windows, latest.start) if latest.speech.seconds else []

@@ -12,6 +12,7 @@ import numpy as np
 
 from farvoice.scoring.back_end import BackEnd, split_blocks
 from farvoice.scoring.cohort import Cohort
+from farvoice.scoring.length import cosine_growth
 from farvoice.scoring.nuisance import unit_length
 
 # The probe is made from a voice without its decoys' directions: these multiples of that, and of three parts of it.
@@ -34,12 +35,6 @@ _NUISANCE_AXES = 100  # of each block: the strongest ones, which show rooms and 
 _FOLDS = 3
 # The seconds of speech that the weights hold for, and those with which the words make half of an embedding's power.
 _ENROLMENT_SECONDS, _TEST_SECONDS = (22.0, 10.0), (3.0, 7.0)
-
-
-def _growth(seconds: np.ndarray | float, lengths: tuple[float, float]) -> np.ndarray:
-    """How much larger than at the first of `lengths` all cosines are: the words average out in longer speech."""
-    usual, words = lengths
-    return np.sqrt((1 + words / usual) / (1 + words / np.maximum(seconds, 0.1)))
 
 
 def _discriminant(points: np.ndarray) -> np.ndarray:
@@ -82,7 +77,7 @@ class Channel:
 
     def by_test_decoys(self, cosines: np.ndarray, seconds: float) -> "Channel":
         """With the likeness that is shown by each voice's cosine with the decoys of a test of so many `seconds`."""
-        shown = _TEST_DECOY_LIKENESS * cosines / _growth(seconds, _TEST_SECONDS)
+        shown = _TEST_DECOY_LIKENESS * cosines / cosine_growth(seconds, _TEST_SECONDS)
         return replace(self, likeness=np.maximum(self.likeness, shown))
 
 
@@ -157,8 +152,8 @@ class SharedChannel:
         if decoys:
             directions, pauses = np.column_stack([decoys.other_voices, decoys.pauses]), decoys.pauses
             rest = unit_length(voice - directions @ np.linalg.lstsq(directions, voice, 1e-3)[0])
-            likeness = voice @ decoys.furthest / _growth(decoys.seconds, _ENROLMENT_SECONDS)
-            growth = _growth(decoys.enrolment_seconds, _ENROLMENT_SECONDS)
+            likeness = voice @ decoys.furthest / cosine_growth(decoys.seconds, _ENROLMENT_SECONDS)
+            growth = cosine_growth(decoys.enrolment_seconds, _ENROLMENT_SECONDS)
         if (cohort := self.back_end.cohort) is None:
             return Channel(voice - rest, pauses, likeness, growth, np.array(0.0), np.array(0.0))
         offset = _FULL_SPAN * len(self._span[0]) / _SPAN_VOICES + np.dot(_VOICE_NORMS, cohort.of_voices(voice[None]))[0]
@@ -167,7 +162,7 @@ class SharedChannel:
 
     def limits(self, tests: np.ndarray, seconds: np.ndarray, channels: Channel) -> np.ndarray:
         """(tests, voices): the cosine that 1% of impostors reach."""
-        growth, explained = _growth(seconds, _TEST_SECONDS)[:, None], tests @ channels.explained.T
+        growth, explained = cosine_growth(seconds, _TEST_SECONDS)[:, None], tests @ channels.explained.T
         if self.back_end.cohort is None:
             return explained + growth * np.dot(_WITHOUT_COHORT, [channels.growth, channels.likeness])
         voices, inverse = self._span

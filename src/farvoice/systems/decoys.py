@@ -59,9 +59,9 @@ class DecoyFeatures:
     def of(cls, front_end: FrontEnd, enrolment: Excerpts) -> "DecoyFeatures":
         pairs = zip(enrolment.parts, SPEEDS, strict=False)
         other_voices = [front_end(other_voice(part, front_end.rate, speed)) for part, speed in pairs]
-        quiet = pauses(enrolment.joined, front_end.rate)
-        heard = (front_end(signal, check_speech=False) for signal in (quiet, enrolment.parts[0]))
-        return cls(other_voices, next(heard), next(heard), enrolment.share, _noisiness(enrolment.joined, quiet))
+        quiet = pauses(speech := enrolment.joined, front_end.rate)
+        in_pauses, original = (front_end(signal, check_speech=False) for signal in (quiet, enrolment.parts[0]))
+        return cls(other_voices, in_pauses, original, enrolment.share, _noisiness(speech, quiet))
 
 
 def with_channel(model: Model, voice: Voice, enrolment: Excerpts | DecoyFeatures) -> Voice:

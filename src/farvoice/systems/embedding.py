@@ -31,7 +31,6 @@ class _Analysis:
     spoken: np.ndarray  # (tests,) of bool
     tests: Projected  # of those that hold speech
     frames: np.ndarray  # of speech, in each of those
-    narrowband: np.ndarray  # of bool, for each of those
 
 
 def embed_speaker(extractor: Extractor, utterances: Iterable[Speech]) -> Iterable[Embedding]:
@@ -94,8 +93,8 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
             return frames, None
         vectors = np.array([mean for mean in map(mean_vector, tests) if mean is not None])
         projected = self.back_end.project_tests(vectors if self.site is None else vectors - self.site)
-        spoken, narrowband = frames > 0, np.array([any(each.narrowband for each in test) for test in tests])
-        return frames, _Analysis(spoken, projected, frames[spoken], narrowband[spoken])
+        spoken = frames > 0
+        return frames, _Analysis(spoken, projected, frames[spoken])
 
     def compare(self, analysis: _Analysis, speakers: Projected) -> list[np.ndarray]:
         scores = np.zeros((len(analysis.spoken), len(speakers.vectors)))
@@ -147,7 +146,7 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
         if self._channel is None:
             return super().impostor_levels(analysis, speakers, channels)
         tests, seconds = analysis.tests.vectors, analysis.frames * self._extractor().frame_seconds
-        cosines = self._channel.limits(tests, seconds, analysis.narrowband, speakers.vectors, channels)
+        cosines = self._channel.limits(tests, seconds, channels)
         levels = np.zeros((len(analysis.spoken), len(channels)))
         levels[analysis.spoken] = normalise(cosines, analysis.tests.norms, speakers.norms)
         return levels

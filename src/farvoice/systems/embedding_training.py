@@ -74,7 +74,7 @@ class Background:
 
         A speaker's first pieces enrol and their last ones test, which crosses sessions where there are several.
         """
-        people, enrolments, tests = np.unique(self.speakers[held_out & self.ordinary]), [], []
+        people, enrolments, tests = np.unique(self.speakers[held_out]), [], []
         for person in people:
             pieces = np.flatnonzero(self.speakers == person)
             enrolments.append(pieces[: min(_ENROLMENT_PIECES, max(1, len(pieces) - 1))])

@@ -11,6 +11,7 @@ import numpy as np
 from farvoice.embeddings.base import Embedding, mean_vector
 from farvoice.scoring.back_end import BackEnd
 from farvoice.scoring.decision import Caution
+from farvoice.scoring.length import cosine_growth
 from farvoice.scoring.nuisance import unit_length
 from farvoice.scoring.population import Population
 from farvoice.systems.base import Decoys
@@ -21,12 +22,12 @@ _DECOYS_AGREE = 0.27  # of the log of that mean's relative length, which is grea
 _RARE_LIKENESS = 0.29  # of the cosine between test and voice in what is rare in ordinary speech
 _RARER_VOICE = 0.26  # of the voice's rarity less the test's: a rarer test has a channel of its own
 _USUAL_DECOYS = 0.45, -0.4  # the voice's cosine with them and their log length, which stand in where there are none
-_TEST_SECONDS, _WORD_SECONDS = 3.0, 0.8  # the length that the weights hold for; that at which words are half of a test
+_TEST_SECONDS = 3.0, 0.8  # the length that the weights hold for; that at which words are half of a test
 
 
 @dataclass(frozen=True)
 class NeuralChannel:
-    CAUTION = Caution(1.0, 2.0, 0.1, 0.15, when_stricter=-0.3, when_looser=0.5)
+    CAUTION = Caution(slope=1.0, test_slope=1.0, test_margin=0.0, when_stricter=-0.3, when_looser=0.5)
 
     back_end: BackEnd
     population: Population
@@ -50,15 +51,11 @@ class NeuralChannel:
     def hides_voice(self, channel: np.ndarray) -> bool:
         return False
 
-    def limits(
-        self, tests: np.ndarray, seconds: np.ndarray, narrowband: np.ndarray, voices: np.ndarray, channels: np.ndarray
-    ) -> np.ndarray:
+    def limits(self, tests: np.ndarray, seconds: np.ndarray, channels: np.ndarray) -> np.ndarray:
         """(tests, voices): the cosine that 1% of impostors reach."""
         whitened, test_rarity = self.population.whiten(tests)
         likeness, log_length, rarity = channels[:, -3:].T
         of_pairs = np.hstack([_TEST_LIKE_DECOYS * tests, _RARE_LIKENESS * whitened]) @ channels[:, :-3].T
         of_voices = _VOICE_LIKE_DECOYS * likeness + _DECOYS_AGREE * log_length + _RARER_VOICE * rarity
         of_tests = _BASE * self.population.deviation - _RARER_VOICE * test_rarity
-        # The words average out in longer speech, and all its cosines grow.
-        growth = np.sqrt((1 + _WORD_SECONDS / _TEST_SECONDS) / (1 + _WORD_SECONDS / seconds))
-        return (of_pairs + of_voices + of_tests[:, None]) * growth[:, None]
+        return (of_pairs + of_voices + of_tests[:, None]) * cosine_growth(seconds, _TEST_SECONDS)[:, None]

@@ -52,8 +52,6 @@ class RobustChannel:
     def hides_voice(self, channel: np.ndarray) -> bool:
         return Channel.unpack(channel).hides_voice
 
-    def limits(
-        self, tests: np.ndarray, seconds: np.ndarray, narrowband: np.ndarray, voices: np.ndarray, channels: np.ndarray
-    ) -> np.ndarray:
+    def limits(self, tests: np.ndarray, seconds: np.ndarray, channels: np.ndarray) -> np.ndarray:
         """(tests, voices): the cosine that 1% of impostors reach."""
         return self._shared_channel.limits(tests, seconds, Channel.unpack(channels))
