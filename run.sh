@@ -50,7 +50,7 @@ if stage 0 "data" "$data_cmd"; then
     step sample_data "$data/site-all" "$site_seconds" "$data/site"
   fi
   check_data
-  if $neural; then step import_networks "$exp/extractor" "$plain/extractor"; fi
+  if $neural; then step import_networks --plain "$plain/extractor" "$exp/extractor"; fi
 fi
 
 if stage 1 "rooms" "$rooms_cmd"; then
@@ -77,8 +77,7 @@ if stage 3 "embeddings" "$means_cmd"; then
   if ! $neural; then step train_extractor "$data/$train" "$feats/enroll" "$exp/extractor"; fi
 
   # The default network comes with a back end. Another has one trained on --background, or else a plain cosine.
-  back_end=$exp/back-end
-  if [ -f "$exp/extractor/back_end.npz" ]; then back_end=$exp/extractor; elif $neural && ! $has_background; then back_end=; fi
+  if $neural; then find_back_end; else back_end=$exp/back-end; fi
   if [ "$back_end" = "$exp/back-end" ]; then
     step extract_training_embeddings "$exp/extractor" "$data/$train" "$xvectors/train"
   fi

@@ -83,6 +83,16 @@ plain_features() {
   for_each_test test_features
 }
 
+# Sets $back_end to the directory of a network's back end: its own, one to train on --background, or nothing.
+find_back_end() {
+  back_end=
+  if [ -f "$exp/extractor/back_end.npz" ]; then
+    back_end=$exp/extractor
+  elif $has_background; then
+    back_end=$exp/back-end
+  fi
+}
+
 # find_thresholds DIR: sets $thresholds to the directory that holds those of the system in DIR, or to nothing.
 find_thresholds() {
   thresholds=

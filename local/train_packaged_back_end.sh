@@ -31,7 +31,7 @@ shift
 step() { "$(dirname -- "$0")/../steps/$1.sh" ${jobs[@]+"${jobs[@]}"} "${@:2}"; }
 
 step prepare_data "$work/data" "$@"
-step import_networks "$work/extractor" "$work/plain-extractor"
+step import_networks "$work/extractor"
 step extract_training_embeddings --training-minutes 60 "$work/extractor" "$work/data" "$work/xvectors"
 if [ -n "$other_voices" ]; then
   step prepare_data "$work/other-data" "$other_voices"

@@ -70,13 +70,13 @@ def _check_wiring_options(typed: Settings, experiments: list[str]) -> None:
 
 
 def _check_feature_options(typed: Settings, experiments: list[str]) -> None:
-    if experiments == ["neural"]:
+    if {"neural", "trials"}.issuperset(experiments):
         for name in sorted(
             typed.keys()
             & {"front_end", "add_front_end", *Catalogue([CepstraOptions, StreamOptions, VadOptions]).fields}
         ):
             raise FarvoiceError(
-                f"{flag(name)} does not apply to neural, whose networks decide the features and the VAD"
+                f"{flag(name)} does not apply to {experiments[0]}, whose networks decide the features and the VAD"
             )
 
 

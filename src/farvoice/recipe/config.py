@@ -76,10 +76,16 @@ class HybridWiring(Options):
     study_gauss: int = option(8, "the study goes from 1 to this many Gaussians a state", 1, 64)
 
 
+@dataclass(frozen=True)
+class TrialsWiring(Options):
+    """The trials experiment."""
+
+
 # The experiments that come with the recipe, and the options that only their scripts read.
 WIRING: dict[str, type[Options]] = {
     "robust": EmbeddingWiring,
     "neural": EmbeddingWiring,
+    "trials": TrialsWiring,
     "rooms": RoomsWiring,
     "hybrid": HybridWiring,
     "areas": AreasWiring,

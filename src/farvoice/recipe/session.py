@@ -43,7 +43,8 @@ class _Run:
 
     def remarks(self, typed: Iterable[str]) -> Iterator[str]:
         """What a user should know at the end of a whole run."""
-        yield f"recognisers are in {(self.experiments[0].work / 'exp/models').absolute()}"
+        if (models := self.experiments[0].work / "exp/models").exists():
+            yield f"recognisers are in {models.absolute()}"
         if self.experiments[0].test:
             unread = (name for name in typed if name not in self.options_read)
             yield from (f"{flag(name)} had no effect: no step of this run reads it" for name in unread)

@@ -2,7 +2,8 @@
 
 That is test audio which is also in ENROLL or in the background, and test speakers who are in the background. Audio is
 compared by its samples, so a renamed file, a cut, a converted copy or an overlapping segment is found. OUT/notes.tsv
-lists each case, and the report gives their number beside the result.
+lists each case, and the report gives their number beside the result. With --trials, audio in ENROLL counts only if a
+trial compares it with its copy, since published lists use one recording as a model and as a test of other models.
 
 --background DIR   the speech that background models are trained on
 """
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from farvoice.acoustics.signals import resample
+from farvoice.corpora.trial_list import TrialOptions, trials_by_test
 from farvoice.features.landmarks import landmarks
 from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.outputs import Output
@@ -49,10 +51,28 @@ def _copies(test: tuple[np.ndarray, np.ndarray], other: tuple[np.ndarray, np.nda
     return dict(zip(test_ids[copied], other_ids[first[np.searchsorted(shared, test_marks[copied])]], strict=True))
 
 
-def run(runner: Runner, out: Path, enroll: Path, *tests: Path, background: Path | None = None) -> None:
+def _compared(
+    copies: dict[str, str], listed: Path, enrolment: list[Utterance], tests: list[Utterance]
+) -> dict[str, str]:
+    """Those copies of enrolment audio that a trial compares with the model that was made from it."""
+    speaker_of = {utterance.id: utterance.speaker for utterance in enrolment}
+    speakers = sorted(set(speaker_of.values()))
+    trials = trials_by_test(listed, speakers, tests)
+    return {
+        test: original
+        for test, original in copies.items()
+        if any(speakers[model] == speaker_of[original] for model, _, _ in trials.get(test, ()))
+    }
+
+
+def run(
+    runner: Runner, out: Path, enroll: Path, *tests: Path, listed: TrialOptions, background: Path | None = None
+) -> None:
     training = {"enrolment": enroll} | ({"background": background} if background else {})
     sets = {path: read_audio_dir(path) for path in (*training.values(), *tests)}
-    output = runner.claim(out, list(sets), list(training), audio_digest(itertools.chain(*sets.values())))
+    output = runner.claim(
+        out, [*sets, *filter(None, [listed.trials])], list(training), audio_digest(itertools.chain(*sets.values()))
+    )
     if output is None:
         return
     tested = {}
@@ -66,6 +86,8 @@ def run(runner: Runner, out: Path, enroll: Path, *tests: Path, background: Path 
         copies: dict[Path, dict[str, str]] = {test: {} for test in tests}
         for part, test in ((part, test) for part in _landmarks(runner, output, role, sets[path]) for test in tests):
             copies[test] |= _copies(tested[test], part)
+        if role == "enrolment" and listed.trials:
+            copies = {test: _compared(copies[test], listed.trials, sets[enroll], sets[test]) for test in tests}
         for test in filter(copies.get, tests):
             notes += [(f"test audio that is also in the {role}", f"{a} (in {b})") for a, b in copies[test].items()]
             cautions[test.name].append(

@@ -1,7 +1,9 @@
 """Make the extractor of `neural` from the pretrained networks, into OUT/extractor.npz and OUT/front_end.npz.
 
 This is the only step that may download, and it starts no jobs. OUT also gets the package's back end and calibration,
-if they were made for this network. PLAIN gets the same network as its makers use it: on all the frames of one channel.
+if they were made for this network.
+
+--plain DIR   also gets the same network as its makers use it: on all the frames of one channel
 """
 
 from dataclasses import replace
@@ -16,9 +18,12 @@ from farvoice.vad.energy import EnergyDetector, VadOptions
 from farvoice.workdir.embedding_dirs import BACK_END_CALIBRATION, BACK_END_FILE, commit_extractor
 
 
-def run(runner: Runner, out: Path, plain: Path, chosen: NetworkOptions, hearing: FrontEndOptions) -> None:
+def run(
+    runner: Runner, out: Path, chosen: NetworkOptions, hearing: FrontEndOptions, *, plain: Path | None = None
+) -> None:
     files = find_networks(chosen.network)
-    output, plain_output = (runner.claim(path, [*files, PACKAGED_BACK_END], hearing.channel) for path in (out, plain))
+    inputs = [*files, PACKAGED_BACK_END]
+    output, plain_output = (runner.claim(path, inputs, hearing.channel) if path else None for path in (out, plain))
     if not (output or plain_output):
         return
     from farvoice.store.new_model import read_networks  # loads onnx, which no other step needs

@@ -9,7 +9,7 @@ from pathlib import Path
 from farvoice.errors import FarvoiceError
 from farvoice.jobs.outputs import Output, status_digest
 from farvoice.jobs.runner import Parts, Runner
-from farvoice.kaldi.datadir import Utterance, by_speaker, decision_groups, read_data_dir
+from farvoice.kaldi.datadir import USED_CHANNEL, Utterance, by_speaker, decision_groups, read_data_dir
 from farvoice.kaldi.utterances import in_reading_order
 from farvoice.kaldi.wavscp import files_of
 
@@ -21,6 +21,11 @@ def read_audio_dir(directory: Path) -> list[Utterance]:
     if "wav.scp" not in utterances[0].tables:
         raise FarvoiceError(f"{directory}: has no wav.scp")
     return utterances
+
+
+def audio_key(utterance: Utterance) -> tuple[str, float, float, str | None]:
+    """The same for utterances that are one stretch of one channel of one file."""
+    return utterance.tables["wav.scp"], utterance.start, utterance.end, utterance.tables.get(USED_CHANNEL)
 
 
 def audio_digest(utterances: Iterable[Utterance]) -> str:
