@@ -2,11 +2,24 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
-from helpers import ENV, ROOT, call, farvoice, made_at, read_results, refusal, remade, rooms_arguments, script
+from helpers import (
+    ENV,
+    NO_NETWORKS,
+    ROOT,
+    call,
+    farvoice,
+    made_at,
+    read_results,
+    refusal,
+    remade,
+    rooms_arguments,
+    script,
+)
 
 from farvoice.recipe.scripts import find_script, is_unedited
 from farvoice.recipe.steps import step_names
@@ -125,3 +138,24 @@ def test_help_shows_the_common_options_and_the_rest_on_request():
         set(re.findall(r"^  (--[\w-]+)", script("run.sh", word).stdout, re.M)) for word in ("--help", "--help-all")
     )
     assert {"--enroll", "--stage"} <= common < every and len(common) <= 20 and "--num-gauss" in every
+
+
+def test_the_manuals_extractor_works_as_it_is_described(recipe, corpus):
+    section = (ROOT / "docs/extending.md").read_text().split("## An extractor")[1].split("\n## ")[0]
+    shutil.copytree(ROOT / "src/farvoice", recipe / "src/farvoice")
+    for name, code in re.findall(r"`(src/\S+\.py)`.*\n\n```python\n([^`]*)```", section):
+        (recipe / name).write_text(code)
+    shutil.copy(recipe / "steps/train_extractor.sh", recipe / "steps/make_moments.sh")
+    for name, old, new in re.findall(r"^\| `(.*?)` \| `(.*?)` \| `(.*?)` ", section, re.MULTILINE):
+        needed = "from farvoice.embeddings.moments import Moments\n" if "Moments" in new else ""
+        (recipe / name).write_text(needed + (recipe / name).read_text().replace(old, new.replace("\\|", "|")))
+    clone, work = NO_NETWORKS | {"PYTHONPATH": str(recipe / "src")}, recipe / "work"
+    data = [word for name in ("background", "enroll", "test") for word in (f"--{name}", corpus / name)]
+    call(recipe / "run.sh", "--config", "conf/robust.conf", *data, "--work", work, "--nj", 1, env=clone)
+    assert read_results(work)["robust", "test", "asis", "id_error"] < 40  # chance is 75
+    speaker = min((corpus / "audio/test").iterdir())
+    answer = farvoice(
+        "identify", work / "exp/models/robust", "--closed-set", "--together", *speaker.iterdir(), env=clone
+    )
+    assert answer.stdout.splitlines()[0].endswith(f": {speaker.name}")
+    assert b'"moments"' in (work / "exp/models/robust/model.npz").read_bytes()
