@@ -2,9 +2,11 @@ import numpy as np
 import pyroomacoustics as pra
 import pytest
 import rir_generator
+import scipy.fft
 import scipy.signal
 
 from farvoice.acoustics.decay import measure_rt60
+from farvoice.acoustics.degrade import fast_length
 from farvoice.acoustics.images import METHODS, image_response
 from farvoice.acoustics.rooms import Room, simulate, training_rooms
 from farvoice.acoustics.signals import Condition, Player, Position, Reverberator, Source, power
@@ -133,3 +135,8 @@ def test_noise_meets_its_snr_and_is_repeatable(speech, rng):
     noisy = player(Source(speech))[:, 0]
     assert 10 * np.log10(power(speech) / power(noisy - np.pad(speech, 16000))) == pytest.approx(10, abs=0.01)
     np.testing.assert_array_equal(noisy, player(Source(speech))[:, 0])
+
+
+def test_fast_lengths_are_scipys(rng):
+    for least in [*range(1, 70), *rng.integers(70, 10**8, 100).tolist()]:
+        assert fast_length(least) == scipy.fft.next_fast_len(least, True)

@@ -21,7 +21,7 @@ from farvoice.diarization.clustering import Group, cluster, likeness
 from farvoice.diarization.error import diarization_errors
 from farvoice.diarization.formats import FORMATS
 from farvoice.diarization.naming import Claim, find_talkers
-from farvoice.diarization.pieces import Piece, cut_speech, unit
+from farvoice.diarization.pieces import Piece, cut_speech
 from farvoice.diarization.resegmentation import Block, viterbi
 from farvoice.diarization.tracking import VoiceTracker
 from farvoice.embeddings.base import Embedding
@@ -29,6 +29,7 @@ from farvoice.kaldi.rttm import rttm_lines
 from farvoice.live.answers import Identification
 from farvoice.live.talkers import Namer
 from farvoice.report.timeline import timeline_page
+from farvoice.scoring.nuisance import unit_length
 from farvoice.store.networks import SPEAKER_NETWORK
 
 ORDER = ["talker03", "talker04", "talker02", "talker03", "talker02", "talker04"] * 2  # talker04 is not enrolled
@@ -72,15 +73,15 @@ def test_viterbi_finds_the_best_of_all_paths(rng):
 
 def test_a_piece_is_compared_with_the_other_pieces_of_each_voice(rng):
     pieces = [Piece(2 * at, 2 * at + rng.uniform(0.3, 1.5), None, None) for at in range(12)]
-    block, labels = Block(pieces, unit(rng.normal(size=(12, 5)))), np.arange(12) % 3
+    block, labels = Block(pieces, unit_length(rng.normal(size=(12, 5)))), np.arange(12) % 3
     for at, voice in itertools.product(range(12), range(3)):
         others = (labels == voice) & (np.arange(12) != at)
-        expected = block.vectors[at] @ unit(block.seconds[others] @ block.vectors[others])
+        expected = block.vectors[at] @ unit_length(block.seconds[others] @ block.vectors[others])
         assert block.nearness(labels)[at, voice] == pytest.approx(expected, abs=1e-4)
 
 
 def group(voice, noise, rng, count=300):
-    return Group(unit(voice + noise * unit(rng.normal(size=(count, len(voice))))).sum(0), count, count)
+    return Group(unit_length(voice + noise * unit_length(rng.normal(size=(count, len(voice))))).sum(0), count, count)
 
 
 @pytest.mark.parametrize("noise", [0.5, 2])
@@ -107,7 +108,7 @@ def test_scraps_of_a_voice_are_no_talker_unless_they_are_someone_else(like_the_f
     truth, voices = np.array(([0] * 8 + [2] * run + [1] * 8) * 10), np.eye(3, 100)
     voices[2] = like_the_first * voices[0] + np.sqrt(1 - like_the_first**2) * voices[2]
     pieces = [Piece(at, at + 1, None, None) for at in range(len(truth))]
-    block = Block(pieces, unit(voices[truth] + 0.8 * unit(rng.normal(size=(len(truth), 100)))))
+    block = Block(pieces, unit_length(voices[truth] + 0.8 * unit_length(rng.normal(size=(len(truth), 100)))))
     labels = cluster(block, lambda mask: ("ann", "bo", name)[np.bincount(truth[mask]).argmax()], 1, np.inf)
     assert labels.max() + 1 == talkers
     assert talkers == 3 or set(labels[truth == 2]) == set(labels[truth == 0])
@@ -240,7 +241,7 @@ def test_listening_notices_a_change_without_a_pause_at_any_chunk_size(empty_mode
 
 def test_the_tracker_knows_a_voice_again_and_does_not_take_a_stranger_for_the_last_talker(rng):
     def second(voice):
-        vector = 0.5 * np.eye(192)[9] + np.eye(192)[voice] + 1.5 * unit(rng.normal(size=192))
+        vector = 0.5 * np.eye(192)[9] + np.eye(192)[voice] + 1.5 * unit_length(rng.normal(size=192))
         return Piece(0, 1, None, None, Embedding(vector, 100, 1))
 
     tracker = VoiceTracker(1.0)

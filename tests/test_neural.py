@@ -13,6 +13,9 @@ from tiny_networks import REAL, needs_real_networks
 from farvoice import AudioError, Recogniser
 from farvoice.acoustics.adaptive_beam import AdaptiveBeam
 from farvoice.audio.files import read_audio, write_audio
+from farvoice.corpora.recordings import file_utterance
+from farvoice.embeddings.network import cosine
+from farvoice.kaldi.datadir import write_data_dir
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +57,7 @@ def test_identify_loads_none_of_the_slow_libraries(door, corpus):
     imports = farvoice("identify", door, file, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "onnxruntime" in loaded
-    assert not loaded & {"numba", "onnx", "huggingface_hub", "scipy.fft", "scipy.signal", "kaldiio"}
+    assert not loaded & {"numba", "onnx", "huggingface_hub", "scipy", "soundfile", "kaldiio"}
     assert not loaded & {"numpy.random", "numpy.ma", "farvoice.diarization"}
 
 
@@ -123,7 +126,7 @@ def test_the_recipe_scores_as_the_saved_model_does_beside_the_plain_network(corp
             assert score == pytest.approx(scores[speaker, utterance], abs=1e-3)
 
     exp, other = tmp_path / "exp/neural", tmp_path / "other"
-    script("steps/import_networks.sh", other, tmp_path / "other-plain", env=tiny)
+    script("steps/import_networks.sh", other, env=tiny)
     mismatch = [
         "--extractor",
         other,
@@ -135,6 +138,37 @@ def test_the_recipe_scores_as_the_saved_model_does_beside_the_plain_network(corp
     assert "back-end was made with another extractor" in refusal(
         "steps/make_embedding_system.sh", *mismatch, tmp_path / "no"
     )
+
+
+def test_the_trials_experiment_embeds_each_recording_once(corpus, door, tmp_path, tiny):
+    files = {f"{name}-{at}": file for name, own in recordings(corpus, "test").items() for at, file in enumerate(own)}
+    models = {"only-a-model": min((corpus / "audio/enroll").glob("*/*"))} | dict(list(files.items())[::5])
+    write_data_dir(tmp_path / "models", [file_utterance(f"m{key}", f"m{key}", file) for key, file in models.items()])
+    write_data_dir(
+        tmp_path / "test", [file_utterance(key, key.rpartition("-")[0], file) for key, file in files.items()]
+    )
+    pairs = [(model, test) for model in models for test in files if model != test]
+    lines = [f"m{model} {test} {int(model[:-2] == test[:-2])}\n" for model, test in pairs]
+    (tmp_path / "list").write_text("".join(lines))
+    data = ["--enroll", tmp_path / "models", "--test", tmp_path / "test", "--trials", tmp_path / "list"]
+    more = ["--background", corpus / "background", "--test-rooms", corpus / "rooms.tsv", "--nj", 1]
+    command = ["run.sh", "--config", "conf/trials.conf", *data, *more, "--work", tmp_path / "work"]
+    done = script(*command, env=tiny)
+    assert "too good" not in done.stdout + done.stderr and "recognisers are in" not in done.stderr
+    assert len(kaldiio.load_scp(str(tmp_path / "work/data/trials/xvectors/all/asis/xvector.scp"))) == len(files) + 1
+    results = read_results(tmp_path / "work")
+    assert max(results[system, "test", "asis", "eer"] for system in ("cosine", "back-end")) < 40
+    assert ("back-end", "test", "office", "eer") in results
+    scores = read_scores(tmp_path / "work/exp/scores/cosine/test/asis/scores")
+    vectors = {key: Recogniser(door).embed(file) for key, file in (files | models).items()}
+    assert len(scores) == len(pairs)
+    for model, test in pairs:
+        assert scores[f"m{model}", test] == pytest.approx(cosine(vectors[model], vectors[test]), abs=1e-4)
+
+    (tmp_path / "list").write_text("".join(lines) + "m{0} {0} 1\n".format(next(iter(files))))
+    done = script(*command, env=tiny)
+    assert "too good: the enrolment holds audio of 1 of the" in done.stdout + done.stderr
+    assert "embeds each recording alone" in refusal(*command, "--group", 2, env=tiny)
 
 
 def test_with_an_array_neural_hears_the_beam_and_plain_one_microphone(corpus, tmp_path, tiny):

@@ -1,6 +1,7 @@
 """The robust system: its parts against references, and the whole through run.sh."""
 
 import itertools
+import json
 
 import kaldiio
 import numpy as np
@@ -118,6 +119,17 @@ def test_the_default_threshold_passes_the_enrolled_and_nobody_else(robust_run, c
         for claim, test in itertools.product(recogniser.speakers(), (files[:3], files[3:])):
             passed[claim == talker.name].append(recogniser.verify(claim, *test).accepted)
     assert sum(passed[True]) >= 5 and len(passed[True]) == 6 and not any(passed[False])
+
+
+def test_a_short_command_does_without_numba_and_scores_as_the_api_does(robust_run, corpus):
+    model, file = robust_run / "exp/models/robust", min((corpus / "audio/test").glob("*/*"))
+    done = farvoice("identify", model, "--json", file, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "numpy" in done.stderr and "numba" not in done.stderr
+    answer, expected = json.loads(done.stdout), Recogniser(model).identify(file)
+    assert {each["speaker"]: each["score"] for each in answer["ranking"]} == pytest.approx(
+        dict(expected.ranking), abs=1e-3
+    )
+    assert answer["threshold"] == pytest.approx(expected.threshold, abs=1e-3)
 
 
 def test_the_reports_decisions_are_those_of_the_saved_model(robust_run, corpus, tmp_path):

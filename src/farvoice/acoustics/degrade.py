@@ -5,14 +5,22 @@ from __future__ import annotations  # or naming np.random would load it
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 import soxr
-
-from farvoice.acoustics.distortions import distort
 
 _HERTZ = np.linspace(0, 8000, 2048)  # shapes are drawn here, and stretched to the signal's own band
 _MEL = np.log1p(_HERTZ / 700) / np.log1p(8000 / 700)
 _COSINES = np.cos(np.pi * np.outer(_MEL, np.arange(1, 11))) / np.arange(1, 11) ** 0.7
+
+
+def fast_length(least: int) -> int:
+    """The next length that has no prime factor above 5."""
+    odd_parts = (3**threes * 5**fives for threes in range(20) for fives in range(14))
+    return min(odd << ((least - 1) // odd).bit_length() for odd in odd_parts)
+
+
+def _spectrum(samples: np.ndarray, size: int) -> np.ndarray:
+    """By NumPy, since SciPy is slow to load. With a norm it stays in single precision, which is much faster."""
+    return np.fft.rfft(samples, size, norm="forward") * size
 
 
 def statistical_response(rate: int, rng: np.random.Generator) -> np.ndarray:
@@ -47,7 +55,7 @@ def _noise(size: int, seconds: float, rng: np.random.Generator) -> np.ndarray:
     for centre in np.interp(rng.random(rng.integers(4)), _MEL, _HERTZ):
         shape += rng.uniform(5, 25) * np.exp(-np.minimum(((_HERTZ - centre) / 20) ** 2, 50))
     white = rng.random(size // 2 * 2 + 2, np.float32).view(np.complex64) - np.complex64(0.5 + 0.5j)
-    noise = scipy.fft.irfft(white * _gains(shape, len(white)), size)
+    noise = np.fft.irfft(white * _gains(shape, len(white)), size)
     if rng.random() < 0.5:
         knots = rng.normal(0, rng.uniform(0, 5), 2 + int(seconds * rng.uniform(2, 30)))
         noise *= _gains(np.interp(np.linspace(0, len(knots) - 1, 32 * len(knots)), np.arange(len(knots)), knots), size)
@@ -70,7 +78,7 @@ def _babble(speech: np.ndarray, size: int, rate: int, rng: np.random.Generator) 
         places = rng.integers(len(speech)) + np.arange(int(size * speed) + 2)
         talker = np.resize(soxr.resample(speech.take(places, mode="wrap"), rate * speed, rate, "LQ"), size)
         talk += talker / (np.linalg.norm(talker) + np.float32(1e-12))
-    return scipy.fft.irfft(scipy.fft.rfft(talk) * scipy.fft.rfft(statistical_response(rate, rng), size), size)
+    return np.fft.irfft(_spectrum(talk, size) * _spectrum(statistical_response(rate, rng), size), size)
 
 
 def _as_loud(signal: np.ndarray, reference: np.ndarray, decibels: float = 0.0) -> np.ndarray:
@@ -103,15 +111,19 @@ class Degradation:
     def _draw(self, samples: np.ndarray, whole: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
         """`samples`, which are a stretch of `whole`, through one room, microphone and noise."""
         response = statistical_response(rate, rng) if rng.random() < self.room else np.ones(1, np.float32)
-        size = scipy.fft.next_fast_len(len(samples) + len(response), True)
-        spectrum = scipy.fft.rfft(samples, size)
+        size = fast_length(len(samples) + len(response))
+        spectrum = _spectrum(samples, size)
         spectrum *= _gains(_smooth_shape(self.colour, rng), len(spectrum))
         if self.band and rng.random() < self.band:
             spectrum *= _gains(_band(rate, rng), len(spectrum))
         if len(response) > 1:
-            spectrum *= scipy.fft.rfft(response, size)
-        heard = scipy.fft.irfft(spectrum, size)[: len(samples)]
+            spectrum *= _spectrum(response, size)
+        heard = np.fft.irfft(spectrum, size)[: len(samples)]
         if rng.random() < self.noise:
             noise = _babble(whole, size, rate, rng) if self.babble else _noise(size, size / rate, rng)
             heard += _as_loud(noise[: len(heard)], heard, -rng.uniform(*self.snr))
-        return distort(self.distortion, heard, rate, rng) if self.distortion else heard
+        if not self.distortion:
+            return heard
+        from farvoice.acoustics.distortions import distort  # only training needs the codecs
+
+        return distort(self.distortion, heard, rate, rng)

@@ -10,7 +10,6 @@ import functools
 import math
 
 import numpy as np
-import scipy
 
 from farvoice.native.compiled import kernel
 
@@ -68,6 +67,8 @@ def _decimate(train: np.ndarray) -> np.ndarray:
 
 def _high_pass(response: np.ndarray, rate: int) -> np.ndarray:
     """Allen and Berkley's 100 Hz filter."""
+    import scipy.signal
+
     w = 2 * np.pi * 100 / rate
     r = np.exp(-w)
     return scipy.signal.lfilter([1, -1 - r, r], [1, -2 * r * np.cos(w), r * r], response)

@@ -6,7 +6,6 @@ import zlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import scipy
 import soxr
 
 from farvoice.acoustics.degrade import Degradation
@@ -31,6 +30,8 @@ class Source:
     def spectra(self, size: int) -> np.ndarray:
         """(blocks, bins) of half-size blocks. Many short transforms at once are faster than one long one."""
         if size not in self._spectra:
+            import scipy.fft
+
             blocks = np.pad(self.samples, (0, -len(self.samples) % (size // 2))).reshape(-1, size // 2)
             self._spectra[size] = scipy.fft.rfft(blocks, size)
         return self._spectra[size]
@@ -40,12 +41,16 @@ class Reverberator:
     """Convolves with a response (taps, channels) by overlap-add, and keeps the input's length."""
 
     def __init__(self, response: np.ndarray) -> None:
+        import scipy.fft  # not at the top, since recognising a voice does not need it
+
         # Sizes come from a short list, so that rooms of similar length share the source's spectra.
         lengths = (size for shift in range(9, 32) for size in (2 << shift, 3 << shift))
         self._size = next(size for size in lengths if size >= 2 * len(response))
         self._spectrum = scipy.fft.rfft(response.T.astype(np.float32), self._size)[:, None]
 
     def __call__(self, source: Source) -> np.ndarray:
+        import scipy.fft
+
         spectra, half = source.spectra(self._size), self._size // 2
         played = np.zeros((len(self._spectrum), len(spectra) + 1, half), np.float32)
         for first in range(0, len(spectra), 16):

@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-import scipy
 
 
 @functools.cache
@@ -13,6 +12,8 @@ def window(size: int, exponent: float) -> np.ndarray:
 
 def stft(samples: np.ndarray, size: int, exponent: float = 0.5) -> np.ndarray:
     """(channels, frames, bins) of (samples, channels), under a Hann window raised to `exponent`."""
+    import scipy.fft
+
     padded = np.zeros((samples.shape[1], len(samples) + size + size // 2), np.float32)
     padded[:, size // 2 : -size] = samples.T
     frames = np.lib.stride_tricks.sliding_window_view(padded, size, -1)[:, :: size // 2]
@@ -21,6 +22,8 @@ def stft(samples: np.ndarray, size: int, exponent: float = 0.5) -> np.ndarray:
 
 def istft(spectra: np.ndarray, samples: int) -> np.ndarray:
     """The inverse for one channel (frames, bins), at the default exponent."""
+    import scipy.fft
+
     hop = spectra.shape[1] - 1
     frames = scipy.fft.irfft(spectra) * window(2 * hop, 0.5)
     return (frames[:-1, hop:] + frames[1:, :hop]).ravel()[:samples]

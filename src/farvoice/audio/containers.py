@@ -6,7 +6,7 @@ from typing import BinaryIO, Protocol
 
 import numpy as np
 
-from farvoice.audio import sndfile, wav
+from farvoice.audio import wav
 from farvoice.errors import AudioError
 
 # MP4, QuickTime and CAF may keep the index of their packets after the packets themselves.
@@ -39,7 +39,9 @@ def open_container(file: BinaryIO, name: str) -> Reader:
         raise AudioError("cannot be read as audio: it is empty")
     if _MATLAB.match(head):
         raise AudioError("is a MATLAB file, in which any variable may be the audio; save it as WAV, with audiowrite")
-    if sound := sndfile.open_sndfile(file, head, name):
+    from farvoice.audio.sndfile import open_sndfile  # a command on a plain WAV file need not wait for libsndfile
+
+    if sound := open_sndfile(file, head, name):
         return sound
     from farvoice.audio.ffmpeg import FfmpegReader  # PyAV is slow to load
 

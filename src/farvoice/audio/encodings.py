@@ -4,7 +4,6 @@ import functools
 import io
 
 import numpy as np
-import soundfile
 
 from farvoice.errors import AudioError
 
@@ -25,6 +24,8 @@ def truncated(stated_bytes: int, found_bytes: int) -> AudioError:
 @functools.cache
 def _byte_values(encoding: str) -> np.ndarray:
     """The sample that each of the 256 bytes stands for."""
+    import soundfile
+
     subtype = {"u8": "PCM_U8", "mulaw": "ULAW", "alaw": "ALAW"}[encoding]
     every_byte = io.BytesIO(bytes(range(256)))
     return soundfile.read(every_byte, dtype="float32", samplerate=1, channels=1, subtype=subtype, format="RAW")[0]

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import numpy as np
-import soundfile
 
 from farvoice.audio.containers import open_container
 from farvoice.errors import AudioError, naming
@@ -111,6 +110,8 @@ def read_audio(path: Path) -> tuple[np.ndarray, int]:
 
 def write_audio(path: Path, samples: np.ndarray, rate: int, subtype: str = "PCM_16") -> None:
     """A WAV file. Integer samples that would clip are turned down, with one gain for all channels."""
+    import soundfile
+
     peak = float(np.abs(samples).max(initial=0))
     buffer = io.BytesIO()
     gain = 0.999 / peak if peak > 0.999 and subtype != "FLOAT" else 1.0

@@ -8,6 +8,7 @@ from farvoice.errors import AudioError
 from farvoice.live.answers import Identification
 from farvoice.live.recogniser import Recogniser
 from farvoice.names import UNKNOWN
+from farvoice.native.quick_start import QUICK_START
 from farvoice.scoring.calibration import FALSE_ACCEPT
 
 
@@ -20,6 +21,7 @@ def enroll_command(arguments: list[str]) -> None:
     given = parser.parse_intermixed_args(arguments)
     if bool(given.rttm) != bool(given.label) or (given.rttm and len(given.files) > 1):
         parser.error("to enrol from a meeting, give one FILE with both --rttm and --label")
+    QUICK_START.allow()
     recogniser, audio = Recogniser(given.model), given.files
     if given.rttm:
         from farvoice.kaldi.rttm import turns_of_file
@@ -65,6 +67,7 @@ def identify_command(arguments: list[str]) -> int:
     add_open_set(parser)
     add_area(parser)
     given = parser.parse_intermixed_args(arguments)
+    QUICK_START.allow()
     recogniser, status = Recogniser(given.model), 0
     for files in [given.files] if given.together else [[file] for file in given.files]:
         try:
@@ -87,6 +90,7 @@ def verify_command(arguments: list[str]) -> int:
         given = parser.parse_intermixed_args(arguments)
     except SystemExit:  # after --help. A claimed name of "-h" must not exit with 0, which accepts.
         return 0 if len(arguments) == 1 else ERROR_STATUS
+    QUICK_START.allow()
     found = Recogniser(given.model).verify(
         given.speaker, *given.files, false_accept=given.false_accept, area=given.area, channel=given.channel
     )

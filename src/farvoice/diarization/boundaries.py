@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from farvoice.diarization.pieces import Piece, PieceAnalyser, levels, unit
+from farvoice.diarization.pieces import Piece, PieceAnalyser, levels
 from farvoice.diarization.resegmentation import Block
 from farvoice.diarization.vectors import PieceVectors
+from farvoice.scoring.nuisance import unit_length
 
 _DOUBT = (
     0.5  # a piece is looked into if it is at least this near to its neighbour's voice, as a share of that to its voice
@@ -38,7 +39,7 @@ def refine_boundaries(block: Block, labels: np.ndarray, analyser: PieceAnalyser,
         piece, mine, theirs = pieces[at], labels[at], labels[neighbour]
         if nearness[at, theirs] < _DOUBT * nearness[at, mine]:
             return
-        contrast = unit(totals[theirs]) - unit(totals[mine] - piece.seconds * block.vectors[at])
+        contrast = unit_length(totals[theirs]) - unit_length(totals[mine] - piece.seconds * block.vectors[at])
         for dip in _dips(piece, rate):
             part = analyser.piece((piece.signal[:dip] if neighbour < at else piece.signal[dip:])[:, None], rate, 0)
             if part.speech.voiced.any():

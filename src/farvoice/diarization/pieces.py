@@ -15,6 +15,7 @@ from farvoice.acoustics.localise import cross_phases
 from farvoice.acoustics.signals import resample
 from farvoice.embeddings.base import Embedding
 from farvoice.embeddings.network import NetworkExtractor
+from farvoice.scoring.nuisance import unit_length
 from farvoice.systems.embedding import EmbeddingSystem
 from farvoice.systems.frontend import Speech
 from farvoice.systems.model import Heard, Model
@@ -49,11 +50,7 @@ class Piece:
     def vector(self) -> np.ndarray:
         """The embedding, of unit length."""
         assert self.embedding
-        return unit(self.embedding.vector)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-12))
+        return unit_length(self.embedding.vector)
 
 
 def levels(samples: np.ndarray, rate: int) -> np.ndarray:
@@ -121,7 +118,7 @@ class PieceAnalyser:
         else:
             speech = front_end.hear([(samples, rate)], self._area)[0]
         if with_phases and 1 < samples.shape[1] == front_end.mics:
-            phases = unit(cross_phases(resample(samples[:, :_MOST_MICS], rate, front_end.rate)).view(np.float32))
+            phases = unit_length(cross_phases(resample(samples[:, :_MOST_MICS], rate, front_end.rate)).view(np.float32))
         return Piece(start, start + len(samples) / rate, speech, signal, embedding, phases)
 
     def test(self, pieces: Sequence[Piece], as_a_whole: bool = False) -> Heard:
@@ -138,7 +135,8 @@ class PieceAnalyser:
         if pieces[0].speech.located is not None:
             return self.model.system.test_input([replace(piece.speech, narrowband=narrowband) for piece in pieces])
         # Features are taken again, since detectors and normalisations were made for utterances, not for single seconds.
-        return self.model.system.test_input([self.front_end(signal, pieces[0].speech.area)])
+        speech = self.front_end(signal, pieces[0].speech.area)
+        return self.model.system.test_input([replace(speech, narrowband=narrowband)])
 
     def area_of(self, pieces: Sequence[Piece]) -> str | None:
         """Of a talker who stood still during all of `pieces`."""

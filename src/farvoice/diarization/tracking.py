@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from farvoice.diarization.pieces import Piece, unit
+from farvoice.diarization.pieces import Piece
+from farvoice.scoring.nuisance import unit_length
 
 # Likeness is as in clustering: near 1 for one talker, and 0.2 to 0.6 for two.
 SAME_VOICE = 0.6  # speech that is less like every voice so far is a new voice
@@ -59,7 +60,7 @@ class VoiceTracker:
         return math.sqrt(seconds / (seconds + self._window * (1 / between_windows - 1)))
 
     def _likeness(self, one: HeardVoice, other: HeardVoice) -> float:
-        cosine = float(unit(one.total) @ unit(other.total))
+        cosine = float(unit_length(one.total) @ unit_length(other.total))
         return cosine / (self._clarity(one.seconds) * self._clarity(other.seconds))
 
     def nearest(self, heard: HeardVoice, but: HeardVoice | None = None) -> tuple[float, HeardVoice | None]:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from farvoice.diarization.pieces import Piece, unit
+from farvoice.diarization.pieces import Piece
 from farvoice.embeddings.log_covariance import StreamEmbedder
+from farvoice.scoring.nuisance import unit_length
 
 _CEPSTRA = 24  # the first features, which without a network stand for the voice
 _LEAST_PIECES = 8  # fewer are too little to fit an embedder to
@@ -40,13 +41,13 @@ class PieceVectors:
         embedder = self._fitted[0] if self._fitted else StreamEmbedder.fit(cepstra, self._frame_seconds)
         vectors = np.array(list(map(embedder, cepstra)))
         self._fitted = self._fitted or (embedder, vectors.mean(0))
-        return _with_constant(unit(vectors - self._fitted[1]), _COMMON_SHARE)
+        return _with_constant(unit_length(vectors - self._fitted[1]), _COMMON_SHARE)
 
     def _positions(self, phases: np.ndarray) -> np.ndarray:
         """One piece's phases are noisy. Those of the few places where people sit are their principal components."""
         if self._places is None:
-            self._places = unit(np.linalg.eigh(phases @ phases.T)[1][:, -_PLACES:].T @ phases).T
-        return _with_constant(unit(phases @ self._places), _ELSEWHERE)
+            self._places = unit_length(np.linalg.eigh(phases @ phases.T)[1][:, -_PLACES:].T @ phases).T
+        return _with_constant(unit_length(phases @ self._places), _ELSEWHERE)
 
     def __call__(self, pieces: Sequence[Piece]) -> np.ndarray:
         """(pieces, dim), of unit length.

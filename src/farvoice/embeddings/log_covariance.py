@@ -24,7 +24,7 @@ _MEAN_WEIGHT = 0.35
 
 def _class_moments(classes: Gmm, x: np.ndarray, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Counts (classes, 1), means (classes, dim) and scatter (classes, dim, dim) of `x`, classified by `centred`."""
-    logliks = _SHARPNESS * classes.evaluate(centred[:, : classes.dim]).logliks
+    logliks = _SHARPNESS * classes.diagonal_logliks(centred[:, : classes.dim])
     posteriors = np.exp(np.maximum(logliks - logliks.max(0), -30))
     posteriors /= posteriors.sum(0)
     counts = posteriors.sum(1, keepdims=True) + np.float32(1e-3)

@@ -2,17 +2,16 @@
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy
 
 from farvoice.errors import FarvoiceError
 from farvoice.features.fbank import filterbank_energies
 from farvoice.features.framing import Framing
 from farvoice.features.mel_lpc import mel_lpc_cepstra
+from farvoice.native.quick_start import QUICK_START
 from farvoice.options import Options, option
 
 _EPSILON = np.finfo(np.float32).eps
@@ -126,27 +125,16 @@ def _centre(samples: np.ndarray, options: CepstraOptions) -> np.ndarray:
     return padded[: (frames - 1) * options.hop + options.window_size]
 
 
-def _by_blocks(
-    samples: np.ndarray, count: int, options: CepstraOptions, function: Callable[[np.ndarray], np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """(values, frames) from a `function` of windowed frames (samples, frames); and the frames' energy."""
+def _mel_lpc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
     from farvoice.features.spectra import windowed_frames  # loads numba
 
     values, energies, step = [], [], max(16, _BLOCK // options.fft_size)
     for first in range(0, count, step):
         frames, energy = windowed_frames(samples[first * options.hop :], min(step, count - first), options.framing)
-        values.append(function(frames))
-        energies.append(energy)
-    return np.hstack(values, dtype=np.float32), np.concatenate(energies)
-
-
-def _mel_lpc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
-    def predict(frames: np.ndarray) -> np.ndarray:
         poles = mel_lpc_cepstra(np.ascontiguousarray(frames), options.lpc_warp, options.lpc_order, options.num_ceps)
-        return (poles * options.lifter).T
-
-    values, energy = _by_blocks(samples, count, options, predict)
-    return np.ascontiguousarray(values.T), energy
+        values.append(poles * options.lifter)
+        energies.append(energy)
+    return np.ascontiguousarray(np.vstack(values), np.float32), np.concatenate(energies)
 
 
 def _logarithms(bands: np.ndarray, options: CepstraOptions) -> np.ndarray:
@@ -155,19 +143,19 @@ def _logarithms(bands: np.ndarray, options: CepstraOptions) -> np.ndarray:
     return np.log(np.maximum(bands, _EPSILON))
 
 
-def _mfcc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
+def _compiled_energies(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
     from farvoice.features.spectra import band_energies, fft_tables  # loads numba
 
-    size, (filters, edges) = options.fft_size, options.filterbank
+    bands, energy = band_energies(samples, count, options.framing, *fft_tables(options.fft_size), *options.filterbank)
+    return bands.T, energy
 
-    def any_size(frames: np.ndarray) -> np.ndarray:
-        return filters @ np.abs(scipy.fft.rfft(frames, axis=0)[: filters.shape[1]]) ** 2
 
-    if size.bit_count() == 1:
-        bands, energy = band_energies(samples, count, options.framing, *fft_tables(size), filters, edges)
+def _mfcc(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:
+    if options.fft_size.bit_count() == 1 and not QUICK_START.covers(count):
+        bands, energy = _compiled_energies(samples, count, options)
     else:
-        bands, energy = _by_blocks(samples, count, options, any_size)
-    return _logarithms(bands, options).T @ options.lifted_dct, energy
+        bands, energy = filterbank_energies(samples, options.framing, options.fft_size, options.filterbank[0])
+    return _logarithms(bands, options) @ options.lifted_dct, energy
 
 
 def _fbank(samples: np.ndarray, count: int, options: CepstraOptions) -> tuple[np.ndarray, np.ndarray]:

@@ -22,18 +22,6 @@ class StreamOptions(Options):
     rasta: bool = option(False, "band-pass each cepstrum over time")
 
 
-@kernel
-def _filter(x: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    """Correlate each column with `taps`, where they overlap fully."""
-    out = np.zeros((len(x) - len(taps) + 1, x.shape[1]), np.float32)
-    flat = out.ravel()
-    for lag in range(len(taps)):
-        source = x[lag:].ravel()
-        for n in range(len(flat)):
-            flat[n] += taps[lag] * source[n]
-    return out
-
-
 def deltas(static: np.ndarray, order: int, window: int) -> list[np.ndarray]:
     """As Kaldi's add-deltas: each order is one filter over the static frames, whose ends repeat."""
     slope = np.arange(-window, window + 1) / np.square(np.arange(-window, window + 1)).sum()
@@ -41,7 +29,8 @@ def deltas(static: np.ndarray, order: int, window: int) -> list[np.ndarray]:
     for _ in range(order):
         taps = np.convolve(taps, slope)
         padded = static[np.arange(-(len(taps) // 2), len(static) + len(taps) // 2).clip(0, len(static) - 1)]
-        blocks.append(_filter(padded, taps.astype(np.float32)))
+        terms = (tap * padded[lag : lag + len(static)] for lag, tap in enumerate(taps.tolist()) if tap)
+        blocks.append(sum(terms, np.zeros_like(static)))
     return blocks
 
 

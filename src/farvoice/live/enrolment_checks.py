@@ -15,7 +15,7 @@ from farvoice.store.roster import Roster
 from farvoice.systems.base import Voice
 from farvoice.systems.decoys import HIDDEN_VOICE, with_channel
 from farvoice.systems.model import Model
-from farvoice.systems.voices import Piece, holds_two_voices, spread_pieces
+from farvoice.systems.voices import Piece, analyse_pieces, holds_two_voices, spread_pieces
 
 _MOST_PIECES, _LEAST_PIECES = 8, 5
 _PIECE_SECONDS = 1.5, 3.0  # pieces are shorter where the enrolment is too short for the least number of long ones
@@ -27,7 +27,7 @@ def _sample_pieces(model: Model, takes: Takes) -> list[Piece]:
     rate, seconds = takes.front_end.rate, takes.seconds
     size = round(float(np.clip(seconds / _LEAST_PIECES, *_PIECE_SECONDS)) * rate)
     signals = spread_pieces(takes.signals(), size, round(seconds * rate), _MOST_PIECES)
-    return [piece for signal in signals if (piece := Piece.of(model, signal))]
+    return list(filter(None, analyse_pieces(model, signals)))
 
 
 def recognised_as(roster: Roster, pieces: Sequence[Piece], false_alarm: float) -> str | None:

@@ -18,7 +18,7 @@ from farvoice.systems.gallery import Gallery
 from farvoice.systems.impostors import impostor_scores
 from farvoice.systems.model import Model
 from farvoice.systems.site_thresholds import SiteThresholds
-from farvoice.systems.voices import Piece, count_voices, spread_pieces
+from farvoice.systems.voices import Piece, analyse_pieces, count_voices, spread_pieces
 
 _LEAST_SECONDS = 10.0  # of speech
 _ROOM_VOICES = 3.5  # with fewer, an embedding system would take their voices for the room
@@ -32,8 +32,8 @@ _ENROLLED_SHARE = 0.15  # of the speech: more than is taken for one enrolled spe
 def _halved_pieces(model: Model, takes: Takes) -> list[tuple[Piece, Piece]]:
     rate = takes.front_end.rate
     signals = spread_pieces(takes.signals(), _PIECE_SECONDS * rate, round(takes.seconds * rate), _MOST_PIECES)
-    halves = ([Piece.of(model, half) for half in np.split(signal, 2)] for signal in signals)
-    return [(first, second) for first, second in halves if first and second]
+    halves = analyse_pieces(model, [half for signal in signals for half in np.split(signal, 2)])
+    return [(first, second) for first, second in zip(halves[::2], halves[1::2], strict=True) if first and second]
 
 
 def _voices_in(pieces: list[tuple[Piece, Piece]]) -> float:

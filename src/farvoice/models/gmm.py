@@ -130,6 +130,11 @@ class Gmm:
         gaussians = np.arange(starts[-1]) + np.repeat(self.starts[mixtures] - starts[:-1], self.sizes[mixtures])
         return gaussians, starts, self._table[gaussians]
 
+    def diagonal_logliks(self, x: np.ndarray) -> np.ndarray:
+        """(Gaussians, frames) of a few diagonal Gaussians. Unlike `evaluate`, it does not load numba."""
+        centred = self._checked(x).T - self.origin[:, None]
+        return self._table[:, :1] + self._table[:, 1:] @ np.vstack([centred, np.square(centred)])
+
     def evaluate(self, x: np.ndarray, mixtures: np.ndarray | None = None) -> "Evaluation":
         """Score one utterance on all mixtures, or those given, and keep what an E step needs."""
         return self._evaluate(x, *self._subset(mixtures))

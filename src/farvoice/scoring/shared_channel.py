@@ -10,8 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from farvoice.scoring.back_end import BackEnd, split_blocks
+from farvoice.scoring.back_end import BackEnd
 from farvoice.scoring.cohort import Cohort
+from farvoice.scoring.cohort_geometry import SPAN_VOICES, CohortGeometry
 from farvoice.scoring.length import cosine_growth
 from farvoice.scoring.nuisance import unit_length
 
@@ -22,7 +23,6 @@ _FULL_SPAN, _TEST_IN_VOICE_SPAN, _VOICE_NORMS, _OTHER_CHANNEL = -0.033, 0.831, (
 _ORDINARY, _UNCLEAN, _LIKENESS, _LIKE_PAUSES = 0.052, 0.02, 0.323, 0.273
 _WITHOUT_COHORT = 0.05, 0.8  # in place of _ORDINARY and _LIKENESS, when there is nothing else
 
-_SPAN_VOICES = 271  # at most: the weights were fitted with no more
 _USUAL_NEAREST = 0.047  # a voice's mean cosine with its nearest impostors, in the weakest back end that was fitted
 _CLEANNESS = 0.55, 0.95  # of a voice that is wholly unclean, and of one that is wholly clean
 _USUAL_PAUSES = 0.05  # a test's cosine with a voice's pauses shows a shared noise only beyond this
@@ -31,24 +31,8 @@ _STRONG_LIKENESS = 0.25  # so strong a channel is taken to be shared even by a t
 _USELESS_LIKENESS = 0.35  # beyond it, most of the speaker's own tests fail
 _UNMEASURED_LIKENESS = 0.1  # as of a clean enrolment
 _TEST_DECOY_LIKENESS = 2.5  # brings a voice's cosine with the decoys of a test to the scale of a likeness
-_NUISANCE_AXES = 100  # of each block: the strongest ones, which show rooms and noise
-_FOLDS = 3
 # The seconds of speech that the weights hold for, and those with which the words make half of an embedding's power.
 _ENROLMENT_SECONDS, _TEST_SECONDS = (22.0, 10.0), (3.0, 7.0)
-
-
-def _discriminant(points: np.ndarray) -> np.ndarray:
-    """Weights that tell points (count, dim) from the origin. A new point's product with them is 1 on average."""
-
-    def fit(chosen: np.ndarray) -> np.ndarray:
-        covariance = np.atleast_2d(np.cov(chosen.T))
-        ridge = (covariance.diagonal().mean() + 1e-12) * np.eye(len(covariance))
-        return np.linalg.solve(covariance + ridge, chosen.mean(0))
-
-    folds = np.arange(len(points)) % _FOLDS
-    weights = [fit(points[folds != fold]) for fold in range(_FOLDS)]
-    held_out = np.mean([(points[folds == fold] @ weights[fold]).mean() for fold in range(_FOLDS)])
-    return np.mean(weights, 0) / max(held_out, 1e-9)
 
 
 @dataclass(frozen=True)
@@ -97,6 +81,7 @@ class SharedChannel:
     """Its vectors are compensated by the back end, and so of unit length."""
 
     back_end: BackEnd
+    geometry: CohortGeometry | None  # None where the back end has no cohort
 
     @cached_property
     def _crowding(self) -> float:
@@ -104,45 +89,12 @@ class SharedChannel:
         assert self.back_end.cohort
         return max(1.0, float(self.back_end.cohort.voice_norms[0].mean()) / _USUAL_NEAREST)
 
-    @cached_property
-    def _span(self) -> tuple[np.ndarray, np.ndarray]:
-        """Some of the cohort's voices (count, dim), and the inverse of their Gram matrix."""
-        assert self.back_end.cohort
-        voices = self.back_end.cohort.voices[:_SPAN_VOICES]
-        return voices, np.linalg.pinv(voices @ voices.T, 1e-3, hermitian=True)
-
-    @cached_property
-    def _voice_dimensions(self) -> np.ndarray:
-        """(dim,): from 0 to 1, and highest where the cohort's voices vary most, as compared with its degraded tests."""
-        cohort = self.back_end.cohort
-        assert cohort
-        of_voices, of_tests = (np.einsum("ij,ij->j", x, x) for x in (cohort.voices, cohort.tests))
-        ranks = (of_voices / (of_tests + 1e-20)).argsort().argsort()
-        return (ranks / len(ranks)).astype(np.float32) ** 3
-
-    @cached_property
-    def _clean_direction(self) -> np.ndarray:
-        """(dim,): the linear discriminant, along the nuisance axes, between the cohort's voices and the origin.
-
-        The origin is the mean of degraded speech, and the cohort's voices are mostly clean. So the product with it, a
-        vector's cleanness, is about 1 for a close, quiet enrolment, and 0 or less in rooms and noise.
-        """
-        assert self.back_end.cohort
-        nuisances = self.back_end.nuisances
-        axes = [nuisance.axes[:_NUISANCE_AXES] for nuisance in nuisances]
-        voices = split_blocks(self.back_end.cohort.voices, [len(nuisance.centre) for nuisance in nuisances])
-        removed = np.concatenate([np.einsum("ij,ij->i", block, block) for block in axes])
-        restore = 1 / (np.sqrt(removed) * (1 - removed) + 1e-9)  # undoes the back end's shrinking along each axis
-        places = restore * np.hstack([part @ block.T for part, block in zip(voices, axes, strict=True)]).astype(float)
-        parts = split_blocks((restore * _discriminant(places)).astype(np.float32), list(map(len, axes)))
-        return np.concatenate([part @ block for part, block in zip(parts, axes, strict=True)])
-
-    def _probe(self, rest: np.ndarray, cohort: Cohort) -> np.ndarray:
+    def _probe(self, rest: np.ndarray, cohort: Cohort, geometry: CohortGeometry) -> np.ndarray:
         """It stresses what tells voices apart, and plays down what many degraded tests have in common."""
-        voices, inverse = self._span
+        voices = geometry.spanning_voices(cohort)
         return (
-            (_REST + _IN_VOICE_DIMENSIONS * self._voice_dimensions) * rest
-            + _IN_VOICE_SPAN * (inverse @ (voices @ rest)) @ voices
+            (_REST + _IN_VOICE_DIMENSIONS * geometry.voice_dimensions) * rest
+            + _IN_VOICE_SPAN * (geometry.inverse_gram @ (voices @ rest)) @ voices
             + _LIKE_COHORT_TESTS / self._crowding * (cohort.tests @ rest) @ cohort.tests
         )
 
@@ -154,21 +106,23 @@ class SharedChannel:
             rest = unit_length(voice - directions @ np.linalg.lstsq(directions, voice, 1e-3)[0])
             likeness = voice @ decoys.furthest / cosine_growth(decoys.seconds, _ENROLMENT_SECONDS)
             growth = cosine_growth(decoys.enrolment_seconds, _ENROLMENT_SECONDS)
-        if (cohort := self.back_end.cohort) is None:
+        cohort, geometry = self.back_end.cohort, self.geometry
+        if cohort is None or geometry is None:
             return Channel(voice - rest, pauses, likeness, growth, np.array(0.0), np.array(0.0))
-        offset = _FULL_SPAN * len(self._span[0]) / _SPAN_VOICES + np.dot(_VOICE_NORMS, cohort.of_voices(voice[None]))[0]
-        cleanness = voice @ self._clean_direction
-        return Channel(voice - self._probe(rest, cohort), pauses, likeness, growth, cleanness, offset)
+        span_share = len(geometry.inverse_gram) / SPAN_VOICES
+        offset = _FULL_SPAN * span_share + np.dot(_VOICE_NORMS, cohort.of_voices(voice[None]))[0]
+        cleanness = voice @ geometry.clean_direction
+        return Channel(voice - self._probe(rest, cohort, geometry), pauses, likeness, growth, cleanness, offset)
 
     def limits(self, tests: np.ndarray, seconds: np.ndarray, channels: Channel) -> np.ndarray:
         """(tests, voices): the cosine that 1% of impostors reach."""
         growth, explained = cosine_growth(seconds, _TEST_SECONDS)[:, None], tests @ channels.explained.T
-        if self.back_end.cohort is None:
+        cohort, geometry = self.back_end.cohort, self.geometry
+        if cohort is None or geometry is None:
             return explained + growth * np.dot(_WITHOUT_COHORT, [channels.growth, channels.likeness])
-        voices, inverse = self._span
-        cosines = tests @ voices.T
-        in_span = np.sum(cosines @ inverse * cosines, 1, keepdims=True)
-        less_clean = np.maximum(0, channels.cleanness - (tests @ self._clean_direction)[:, None])
+        cosines = tests @ geometry.spanning_voices(cohort).T
+        in_span = np.sum(cosines @ geometry.inverse_gram * cosines, 1, keepdims=True)
+        less_clean = np.maximum(0, channels.cleanness - (tests @ geometry.clean_direction)[:, None])
         likeness = channels.likeness / channels.growth  # as in an enrolment of the usual length
         other_channel = less_clean * np.maximum(0, _STRONG_LIKENESS - likeness)
         steady = channels.offset + _TEST_IN_VOICE_SPAN * in_span + _OTHER_CHANNEL * other_channel

@@ -17,6 +17,7 @@ from farvoice.jobs.notes import write_notes
 from farvoice.jobs.runner import Runner
 from farvoice.scoring.back_end import BackEnd
 from farvoice.scoring.calibration import Calibration
+from farvoice.scoring.cohort_geometry import CohortGeometry
 from farvoice.systems.embedding import AnyExtractor, EmbeddingSystem
 from farvoice.systems.embedding_plans import PLANS
 from farvoice.systems.embedding_training import LEAST_SPEAKERS
@@ -63,4 +64,5 @@ def run(
         lack = f"scores are not log-likelihood ratios: that needs {LEAST_SPEAKERS} background speakers of 8 s each"
         write_notes(output.file(), [(lack, name)])
     scoring = records.load(back_end / BACK_END_FILE, BackEnd) if back_end else _cosine(loaded, enrolment[0])
-    commit_model(output, EmbeddingSystem(name, loaded, scoring, _weights(enrolment)), enrolment, thresholds=thresholds)
+    system = EmbeddingSystem(name, loaded, scoring, _weights(enrolment), geometry=CohortGeometry.of(scoring))
+    commit_model(output, system, enrolment, thresholds=thresholds)

@@ -50,18 +50,21 @@ class DecoyFeatures:
     """One enrolment's decoys. They depend on the front end alone, so systems that have the same one can share them."""
 
     other_voices: list[Speech]  # one for each of SPEEDS
-    pauses: Speech
-    original: Speech  # the first of the parts, unchanged
+    pauses: np.ndarray  # samples, as is the next: not every system asks for their features
+    original: np.ndarray  # the first of the parts, unchanged
     share: float
     noisiness: float
 
     @classmethod
     def of(cls, front_end: FrontEnd, enrolment: Excerpts) -> "DecoyFeatures":
-        pairs = zip(enrolment.parts, SPEEDS, strict=False)
-        other_voices = [front_end(other_voice(part, front_end.rate, speed)) for part, speed in pairs]
-        quiet = pauses(speech := enrolment.joined, front_end.rate)
-        in_pauses, original = (front_end(signal, check_speech=False) for signal in (quiet, enrolment.parts[0]))
-        return cls(other_voices, in_pauses, original, enrolment.share, _noisiness(speech, quiet))
+        pairs, rate = zip(enrolment.parts, SPEEDS, strict=False), front_end.rate
+        other_voices = [front_end(other_voice(part, rate, speed), check_speech=False) for part, speed in pairs]
+        quiet = pauses(speech := enrolment.joined, rate)
+        return cls(other_voices, quiet, enrolment.parts[0], enrolment.share, _noisiness(speech, quiet))
+
+
+def _heard(model: Model, signal: np.ndarray) -> Sequence:
+    return model.system.test_input([model.heard_by()(signal, check_speech=False)])
 
 
 def with_channel(model: Model, voice: Voice, enrolment: Excerpts | DecoyFeatures) -> Voice:
@@ -71,7 +74,7 @@ def with_channel(model: Model, voice: Voice, enrolment: Excerpts | DecoyFeatures
         return voice
     made = DecoyFeatures.of(model.heard_by(), enrolment) if isinstance(enrolment, Excerpts) else enrolment
     other_voices = [system.test_input([speech]) for speech in made.other_voices]
-    quiet, original = (partial(system.test_input, [speech]) for speech in (made.pauses, made.original))
+    quiet, original = (partial(_heard, model, signal) for signal in (made.pauses, made.original))
     decoys = Decoys(other_voices, quiet, original, made.share, made.noisiness)
     voice = replace(voice, arrays=voice.arrays | {CHANNEL: system.measure_channel(voice, decoys)})
     return replace(voice, notes=[*voice.notes, HIDDEN_VOICE]) if system.hides_voice(voice) else voice
@@ -80,12 +83,8 @@ def with_channel(model: Model, voice: Voice, enrolment: Excerpts | DecoyFeatures
 def leads_over_own_decoys(model: Model, voices: Sequence[Voice], test: Excerpts) -> np.ndarray:
     """(the system's names, voices): for voices that an earlier release enrolled, and so have no CHANNEL."""
     system: System = model.system
-    front_end, speech = model.heard_by(), test.joined
-    quiet = pauses(speech, front_end.rate)
-
-    def heard(signal: np.ndarray) -> Sequence:
-        return system.test_input([front_end(signal, check_speech=False)])
-
-    other_voices = [heard(other_voice(speech, front_end.rate, speed)) for speed in SPEEDS[:2]]
+    rate, speech, heard = model.heard_by().rate, test.joined, partial(_heard, model)
+    quiet = pauses(speech, rate)
+    other_voices = [heard(other_voice(speech, rate, speed)) for speed in SPEEDS[:2]]
     decoys = Decoys(other_voices, partial(heard, quiet), partial(heard, speech), test.share, _noisiness(speech, quiet))
     return system.leads_over_decoys(voices, decoys)

@@ -16,7 +16,9 @@ from farvoice.embeddings.network import NetworkExtractor
 from farvoice.errors import FarvoiceError
 from farvoice.scoring.back_end import BackEnd, Projected
 from farvoice.scoring.cohort import normalise
+from farvoice.scoring.cohort_geometry import CohortGeometry
 from farvoice.scoring.decision import Caution
+from farvoice.scoring.shared_channel import SharedChannel
 from farvoice.systems.base import CHANNEL, Decoys, System, Voice
 from farvoice.systems.embedding_plans import PLANS, ROBUST_PLAN
 from farvoice.systems.frontend import Speech
@@ -53,6 +55,7 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
     back_end: BackEnd
     enrolment_weights: np.ndarray  # of the model's enrolment conditions
     site: np.ndarray | None = None  # how the listening room moves embeddings; subtracted from each test's
+    geometry: CohortGeometry | None = None  # of the back end's cohort; format 1 lacks it
 
     @property
     def names(self) -> list[str]:
@@ -107,7 +110,8 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
         if self.back_end.population:
             return NeuralChannel(self.back_end, self.back_end.population)
         if isinstance(self.extractor, LogCovariance):
-            return RobustChannel(self.back_end, self.extractor.frame_seconds)
+            shared = SharedChannel(self.back_end, self.geometry or CohortGeometry.of(self.back_end))
+            return RobustChannel(shared, self.extractor.frame_seconds)
         return None
 
     @property

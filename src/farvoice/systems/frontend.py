@@ -33,7 +33,7 @@ class Speech:
     seconds: float  # of real speech; 0 if the utterance is noise, music or silence
     area: str = ""  # where the talker is known to be, or SOMEWHERE in the room
     located: np.ndarray | None = None  # (areas,): where the array puts the talker, as weights
-    narrowband: bool = False  # as after a telephone; known only where speech is checked
+    narrowband: bool = False  # as after a telephone; known only to `FrontEnd.hear`
 
 
 @dataclass(frozen=True)
@@ -101,19 +101,21 @@ class FrontEnd:
         feats = self.streams[0].finish(static, voiced)
         if len(self.streams) > 1:
             feats = np.hstack([feats, *(stream.aligned(samples, voiced) for stream in self.streams[1:])])
-        narrowband = check_speech and is_narrowband(samples, self.rate)
-        return Speech(feats, voiced, signal.sounding, round(seconds, 4), area, narrowband=narrowband)
+        return Speech(feats, voiced, signal.sounding, round(seconds, 4), area)
+
+    def _as_test(self, samples: np.ndarray, area: str, located: np.ndarray | None = None) -> Speech:
+        return replace(self(samples, area), located=located, narrowband=is_narrowband(samples, self.rate))
 
     def hear(self, recordings: Sequence[tuple[np.ndarray, int]], area: str = "") -> list[Speech]:
         """The features of a test: the samples (frames, channels) and rate of each of its utterances."""
         counts = {samples.shape[1] for samples, _ in recordings}
         area = area or (SOMEWHERE if self.mics in counts else "")
         if self.array is None or counts != {self.mics}:
-            return [self(self.mono(samples, rate), area) for samples, rate in recordings]
+            return [self._as_test(self.mono(samples, rate), area) for samples, rate in recordings]
         heard = [resample(samples, rate, self.rate) for samples, rate in recordings]
         located = self.array.locate(heard)
         signals = (self.array.steer(x, located) if self.beamform else x[:, self.reference] for x in heard)
-        return [replace(self(signal, area), located=located) for signal in signals]
+        return [self._as_test(signal, area, located) for signal in signals]
 
     def area_of(self, speech: Speech | Embedding) -> str | None:
         """As located, else as given."""

@@ -6,10 +6,11 @@ counts is how much more some pieces resemble each other than they do the rest.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from farvoice.embeddings.base import mean_vector
+from farvoice.embeddings.base import Embedding
 from farvoice.models.gmm import Gmm
 from farvoice.scoring.nuisance import unit_length
 from farvoice.systems.embedding import EmbeddingSystem
@@ -50,17 +51,20 @@ class Piece:
     heard: Heard
     vector: np.ndarray  # of unit length
 
-    @classmethod
-    def of(cls, model: Model, signal: np.ndarray) -> "Piece | None":
-        """None if the mono `signal` holds too little speech."""
-        system, speech = model.system, model.heard_by()(signal)
-        if speech.seconds < _LEAST_SPEECH:
-            return None
-        if isinstance(system, EmbeddingSystem):
-            embeddings = system.test_input([speech])
-            return cls(embeddings, system.back_end.compensate(np.array([mean_vector(embeddings)]))[0])
+
+def analyse_pieces(model: Model, signals: Sequence[np.ndarray]) -> list[Piece | None]:
+    """None stands for a mono signal that holds too little speech."""
+    system = model.system
+    spoken = {at: each for at, each in enumerate(map(model.heard_by(), signals)) if each.seconds >= _LEAST_SPEECH}
+    heard = [system.test_input([speech]) for speech in spoken.values()]
+    if isinstance(system, EmbeddingSystem):
+        embeddings = np.array([cast(Embedding, each[0]).vector for each in heard])
+        vectors = list(system.back_end.compensate(embeddings)) if heard else []
+    else:
         background = system.segmenter.hmm.gmm if isinstance(system, Hybrid) else system.ubm
-        return cls([speech], unit_length(_supervector(background, speech)))
+        vectors = [unit_length(_supervector(background, speech)) for speech in spoken.values()]
+    pieces = dict(zip(spoken, map(Piece, heard, vectors), strict=True))
+    return [pieces.get(at) for at in range(len(signals))]
 
 
 def likeness_of_two_groups(vectors: np.ndarray) -> float:

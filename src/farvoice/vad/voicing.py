@@ -10,7 +10,6 @@ import math
 import numpy as np
 
 from farvoice.acoustics.signals import resample
-from farvoice.native.compiled import kernel
 from farvoice.vad.flags import widened
 
 _RATE, _WINDOW, _HOP, _FFT_SIZE = 4000, 200, 80, 256  # frames of 50 ms, every 20 ms
@@ -55,24 +54,19 @@ def _above_noise(bands: np.ndarray) -> np.ndarray:
     return (smooth / np.sort(smooth, 0)[len(smooth) // 10]).mean(1) > _ABOVE_NOISE
 
 
-@kernel
 def best_tracks(fits: np.ndarray) -> np.ndarray:
     """For each frame, the highest mean of `fits` (frames, periods) along a track of pitch that is centred on it."""
     frames, periods = fits.shape
-    best = np.empty(frames, np.float32)
-    sums, before = np.empty(periods, np.float32), np.full(periods + 4, -np.inf, np.float32)
-    for centre in range(frames):
-        sums[:] = 0
-        for frame in range(max(0, centre - _TRACK // 2), min(frames, centre + _TRACK // 2 + 1)):
-            for p in range(periods):
-                before[p + 2] = sums[p]
-            for p in range(periods):
-                sums[p] = fits[frame, p] + max(before[p], before[p + 1], before[p + 2], before[p + 3], before[p + 4])
-        highest = sums[0]
-        for p in range(periods):
-            highest = max(highest, sums[p])
-        best[centre] = highest / _TRACK
-    return best
+    # Rows lie end to end, so that each step is one long operation. The walls between them keep a track in its own row.
+    walled = np.full((frames + _TRACK - 1, periods + 4), -np.inf, np.float32)
+    walled[:, 2:-2] = 0
+    walled[_TRACK // 2 : _TRACK // 2 + frames, 2:-2] = fits
+    sums = walled[:frames].flatten()
+    for step in range(1, _TRACK):
+        of_two = np.maximum(sums[:-1], sums[1:])
+        of_five = np.maximum(np.maximum(of_two[:-3], of_two[2:-1]), sums[4:])
+        np.add(walled[step : step + frames].ravel()[2:-2], of_five, out=sums[2:-2])
+    return sums.reshape(frames, -1).max(1) / _TRACK
 
 
 def _normalised(ripple: np.ndarray) -> np.ndarray:

@@ -83,15 +83,14 @@ def costs(utterances: Iterable[Utterance]) -> list[float]:
 
 
 def channel_tables(heard: Speech | Embedding) -> dict[str, str]:
-    """An utterance's table values for where its talker is known to be, where an array puts them, and its band."""
+    """An utterance's table values for where its talker is known to be, and where an array puts them."""
     tables, located = {"utt2area": heard.area} if heard.area else {}, heard.located
-    tables |= {"utt2band": "narrow"} if heard.narrowband else {}
     return tables if located is None else tables | {"utt2located": " ".join(f"{weight:.7g}" for weight in located)}
 
 
-def read_channel(tables: dict[str, str]) -> tuple[str, np.ndarray | None, bool]:
+def read_channel(tables: dict[str, str]) -> tuple[str, np.ndarray | None]:
     located = np.array(tables["utt2located"].split(), float) if "utt2located" in tables else None
-    return tables.get("utt2area", ""), located, tables.get("utt2band") == "narrow"
+    return tables.get("utt2area", ""), located
 
 
 class SpeechReader:
