@@ -26,6 +26,7 @@ from farvoice.report.provenance import CAUTIONS
 from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, split_audio
 
 _RATE = 16000
+_BRIEF_SECONDS = 1800
 
 
 def landmarks_job(utterances: list[Utterance]) -> tuple[list[str], np.ndarray, np.ndarray]:
@@ -39,7 +40,9 @@ def _landmarks(
     runner: Runner, output: Output, name: str, utterances: list[Utterance]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """One job's landmarks at a time, and the id of the utterance that each is in."""
-    for ids, marks, indices in runner.map(name, landmarks_job, split_audio(runner, output, utterances)):
+    seconds = sum(float(utterance.tables.get("utt2dur", "inf")) for utterance in utterances)
+    parts = split_audio(runner, output, utterances, brief=seconds < _BRIEF_SECONDS)
+    for ids, marks, indices in runner.map(name, landmarks_job, parts):
         yield marks, np.array(ids, object)[indices]
 
 

@@ -20,6 +20,7 @@ from farvoice.workdir.audio_dirs import audio_digest, split_audio
 
 # The other tables describe another toolkit's features.
 _KEPT = ("wav.scp", USED_CHANNEL, "text", "utt2area", "utt2room", "spk2gender")
+_BRIEF_UTTERANCES = 500
 
 
 def probe_job(utterances: list[Utterance]) -> tuple[dict[str, tuple[int, int, int]], list[str]]:
@@ -50,7 +51,8 @@ def run(runner: Runner, out: Path, *sources: Path) -> None:
     output = runner.claim(out, [], digest(sorted(files.items())), audio_digest(utterances), digest(notes))
     if output is None:
         return
-    results = list(runner.map("probe", probe_job, split_audio(runner, output, utterances)))
+    parts = split_audio(runner, output, utterances, brief=len(utterances) < _BRIEF_UTTERANCES)
+    results = list(runner.map("probe", probe_job, parts))
     shapes, segmented = {key: shape for part, _ in results for key, shape in part.items()}, "segments" in files
     write_data_dir(output.file(), (_measured(u, *shapes[u.id], segmented) for u in utterances))
     if two_sided := sorted({entry for _, entries in results for entry in entries}):

@@ -34,10 +34,14 @@ def audio_digest(utterances: Iterable[Utterance]) -> str:
     return status_digest([file for entry in entries for file in files_of(entry)])
 
 
-def split_audio(runner: Runner, output: Output, utterances: Iterable[Utterance]) -> Parts:
-    """Jobs that read each recording from start to end."""
+def split_audio(runner: Runner, output: Output, utterances: Iterable[Utterance], brief: bool = False) -> Parts:
+    """Jobs that read each recording from start to end.
+
+    A `brief` pass is too short for a cluster. It still goes there if wav.scp has commands, which may need the nodes.
+    """
     ordered = in_reading_order(utterances)
-    return runner.split(output, ordered, [utterance.cost for utterance in ordered])
+    brief = brief and not any(utterance.tables["wav.scp"].endswith("|") for utterance in ordered)
+    return runner.split(output, ordered, [utterance.cost for utterance in ordered], brief)
 
 
 def with_turns(utterances: list[Utterance], group: int) -> list[Utterance]:
