@@ -99,6 +99,10 @@ def others(bench: Bench) -> None:
 def toy(bench: Bench) -> None:
     used = run(ROOT / "run.sh", "--nj", 1, "--work", bench.fresh("toy-run"))
     row("./run.sh on the toy corpus, already compiled", used.cpu, note=f"{used.megabytes:.0f} MB")
+    row(
+        "./run.sh on the toy corpus with two jobs, wall",
+        run(ROOT / "run.sh", "--nj", 2, "--work", bench.fresh("toy-run")).wall,
+    )
 
 
 def slurm(bench: Bench) -> None:

@@ -23,6 +23,7 @@ from farvoice.store.directory import ModelDir
 from farvoice.store.networks import NetworksUnavailableError, find_networks
 
 ROUNDS = 5  # in which the sides take turns, so that a busy moment costs them all the same
+_COMPARED = 50  # clips on which the 8-bit network is compared with the original
 # By the number of speakers: the seconds, rate and format of the clips that are identified.
 CLIPS = {
     1: [(6, RATE, "wav")],
@@ -55,9 +56,12 @@ def _with_speakers(bench: Bench, model: Path, count: int) -> Path:
 
 def _check_agreement(bench: Bench, model: Path, network: Path) -> None:
     recogniser, original = Recogniser(model), as_exported(network.read_bytes())
-    for clip in np.split(bench.speech(6 * ROUNDS), ROUNDS):
+    cosines = []
+    for clip in np.split(bench.speech(6 * _COMPARED), _COMPARED):
         speech = recogniser.front_end(clip)
-        assert cosine(recogniser.embed((clip, RATE)), original.embed(speech.feats[speech.voiced])) > 0.98
+        cosines.append(cosine(recogniser.embed((clip, RATE)), original.embed(speech.feats[speech.voiced])))
+    assert min(cosines) > 0.98
+    row("Not a time: the mean cosine between 8-bit and original embeddings", np.mean(cosines))
 
 
 def _in_turns(work: str, sides: dict[str, Callable[[Path], float]], peer: Callable[[Path], float], files: list) -> None:
@@ -97,6 +101,13 @@ def _among(bench: Bench, trained: dict[str, Path], network: Path, count: int) ->
         _in_turns(f"identify, API, {work}", ours, search, clips)
         ours = {name: _command(*FARVOICE, "identify", model) for name, model in models.items()}
         _in_turns(f"identify, command, {work}", ours, script("identify"), clips)
+    if count == 60:
+        clips, embed = files(6, RATE, "wav"), _warm(partial(sherpa_peer.embed, extractor))
+        ours = {name: _warm(partial(recogniser.verify, "s0")) for name, recogniser in recognisers.items()}
+        _in_turns("verify, API, 6 s", ours, embed, clips)
+        _in_turns("embed, API, 6 s", {name: _warm(each.embed) for name, each in recognisers.items()}, embed, clips)
+        ours = {name: _command(*FARVOICE, "embed", model) for name, model in models.items()}
+        _in_turns("embed, command, 6 s", ours, script("enroll"), clips)
     if count > 1:
         work, clips = f"24 s, {count} speakers", files(24, RATE, "wav")[:3]
         ours = {name: _warm(partial(each.enroll, "new", replace=True)) for name, each in recognisers.items()}

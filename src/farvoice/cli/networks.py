@@ -10,6 +10,7 @@ from farvoice.cli.output import model_parser, say
 from farvoice.errors import AudioError, FarvoiceError
 from farvoice.files import write_lines
 from farvoice.live.recogniser import Recogniser
+from farvoice.native.quick_start import QUICK_START
 from farvoice.store.networks import MODELS_VARIABLE
 
 _NO_BACK_END = (
@@ -57,6 +58,7 @@ def embed_command(arguments: list[str]) -> int:
     given = parser.parse_intermixed_args(arguments)
     if given.ark and given.ark.suffix != ".ark":
         parser.error("the name after --ark must end in .ark")
+    QUICK_START.allow()
     recogniser, status, script = Recogniser(given.model), 0, []
     keys = _archive_keys(given.files) if given.ark else given.files
     with contextlib.ExitStack() as stack:

@@ -1,5 +1,6 @@
 """From static cepstra to a feature stream: RASTA, deltas and mean subtraction."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,16 +23,23 @@ class StreamOptions(Options):
     rasta: bool = option(False, "band-pass each cepstrum over time")
 
 
+@functools.cache
+def _delta_taps(order: int, window: int) -> list[float]:
+    slope = np.arange(-window, window + 1) / np.square(np.arange(-window, window + 1)).sum()
+    return functools.reduce(np.convolve, [slope] * order).tolist()
+
+
+def _filtered(static: np.ndarray, taps: list[float]) -> np.ndarray:
+    padded = static.take(np.arange(-(len(taps) // 2), len(static) + len(taps) // 2), 0, mode="clip")
+    total = taps[0] * padded[: len(static)]
+    for lag in range(1, len(taps)):
+        total += taps[lag] * padded[lag : lag + len(static)]
+    return total
+
+
 def deltas(static: np.ndarray, order: int, window: int) -> list[np.ndarray]:
     """As Kaldi's add-deltas: each order is one filter over the static frames, whose ends repeat."""
-    slope = np.arange(-window, window + 1) / np.square(np.arange(-window, window + 1)).sum()
-    taps, blocks = np.ones(1), []
-    for _ in range(order):
-        taps = np.convolve(taps, slope)
-        padded = static[np.arange(-(len(taps) // 2), len(static) + len(taps) // 2).clip(0, len(static) - 1)]
-        terms = (tap * padded[lag : lag + len(static)] for lag, tap in enumerate(taps.tolist()) if tap)
-        blocks.append(sum(terms, np.zeros_like(static)))
-    return blocks
+    return [_filtered(static, _delta_taps(each, window)) for each in range(1, order + 1)]
 
 
 @kernel
