@@ -11,7 +11,7 @@ from farvoice import records
 from farvoice.acoustics.degrade import Degradation
 from farvoice.acoustics.distortions import KINDS
 from farvoice.embeddings.base import Embedding
-from farvoice.scoring.back_end import BackEnd
+from farvoice.scoring.back_end import BackEnd, Projected
 from farvoice.scoring.network_nuisance import network_nuisance
 from farvoice.scoring.nuisance import Nuisance, unit_length
 from farvoice.scoring.population import Population
@@ -97,7 +97,7 @@ def test_the_limit_stops_impostors_on_a_channel_that_was_never_heard(rng, streng
         for voice, decoy in zip(voices, decoys, strict=True)
     ]
     scores, usual = tests @ voices.T, 2.33 * back_end.population.deviation
-    limits = channel.limits(tests, np.full(100, 3.0), np.array(measured))
+    limits = channel.limits(Projected(tests, np.empty(0)), np.full(100, 3.0), np.array(measured))
     passed = scores > np.maximum(limits, usual)
     assert _impostors(passed).mean() < 0.025 and passed.diagonal().all()
     assert _impostors(scores > usual).mean() > least_without

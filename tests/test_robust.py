@@ -82,7 +82,7 @@ def test_the_cohort_normalises_as_a_slow_zt_norm_does(rng):
         ]
         for test in tests
     ]
-    found = normalise(tests @ voices.T, cohort.of_tests(tests), cohort.of_voices(voices))
+    found = normalise(tests @ voices.T, cohort.of_tests(tests @ cohort.voices.T), cohort.of_voices(voices))
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 

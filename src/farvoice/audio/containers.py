@@ -39,10 +39,11 @@ def open_container(file: BinaryIO, name: str) -> Reader:
         raise AudioError("cannot be read as audio: it is empty")
     if _MATLAB.match(head):
         raise AudioError("is a MATLAB file, in which any variable may be the audio; save it as WAV, with audiowrite")
-    from farvoice.audio.sndfile import open_sndfile  # a command on a plain WAV file need not wait for libsndfile
+    if head[4:8] != b"ftyp":  # libsndfile reads no MP4, and a command need not wait for it to load
+        from farvoice.audio.sndfile import open_sndfile
 
-    if sound := open_sndfile(file, head, name):
-        return sound
+        if sound := open_sndfile(file, head, name):
+            return sound
     from farvoice.audio.ffmpeg import FfmpegReader  # PyAV is slow to load
 
     return FfmpegReader(file, indexed=bool(INDEXED.match(head)))

@@ -17,6 +17,7 @@ class Projected(NamedTuple):
 
     vectors: np.ndarray  # (count, dim), of unit length
     norms: np.ndarray  # (2, count): the mean and the deviation of each one's scores against the cohort
+    with_cohort: np.ndarray | None = None  # (count, the cohort's voices): the cosines of tests
 
 
 def split_blocks(embeddings: np.ndarray, blocks: Sequence[int]) -> list[np.ndarray]:
@@ -52,7 +53,10 @@ class BackEnd:
 
     def project_tests(self, embeddings: np.ndarray) -> Projected:
         vectors = self.compensate(embeddings)
-        return Projected(vectors, self.cohort.of_tests(vectors) if self.cohort else _no_norms(vectors))
+        if self.cohort is None:
+            return Projected(vectors, _no_norms(vectors))
+        cosines = vectors @ self.cohort.voices.T
+        return Projected(vectors, self.cohort.of_tests(cosines), cosines)
 
     def project_voices(self, embeddings: np.ndarray) -> Projected:
         vectors = self.compensate(embeddings)

@@ -30,9 +30,9 @@ class Cohort:
         """(2, voices): Z-norm's means and deviations."""
         return _top_moments(voices @ self.tests.T)
 
-    def of_tests(self, tests: np.ndarray) -> np.ndarray:
-        """(2, tests): T-norm's."""
-        return _top_moments((tests @ self.voices.T - self.voice_norms[0]) / self.voice_norms[1])
+    def of_tests(self, cosines: np.ndarray) -> np.ndarray:
+        """(2, tests): T-norm's, from the tests' cosines (tests, voices) with the cohort's voices."""
+        return _top_moments((cosines - self.voice_norms[0]) / self.voice_norms[1])
 
 
 def normalise(cosines: np.ndarray, test_norms: np.ndarray, voice_norms: np.ndarray) -> np.ndarray:

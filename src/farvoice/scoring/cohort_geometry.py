@@ -48,7 +48,7 @@ def _clean_direction(back_end: BackEnd, cohort: Cohort) -> np.ndarray:
 
 @dataclass(frozen=True)
 class CohortGeometry:
-    inverse_gram: np.ndarray  # of the spanning voices
+    inverse_gram: np.ndarray  # of the cohort's first SPAN_VOICES voices
     # (dim,): from 0 to 1, and highest where the cohort's voices vary most, as compared with its degraded tests.
     voice_dimensions: np.ndarray
     # (dim,): a vector's product with it is about 1 for a close, quiet enrolment, and 0 or less in rooms and noise.
@@ -62,7 +62,3 @@ class CohortGeometry:
         voices = cohort.voices[:SPAN_VOICES]
         inverse_gram = np.linalg.pinv(voices @ voices.T, 1e-3, hermitian=True)
         return cls(inverse_gram, _voice_dimensions(cohort), _clean_direction(back_end, cohort))
-
-    def spanning_voices(self, cohort: Cohort) -> np.ndarray:
-        """(count, dim)"""
-        return cohort.voices[: len(self.inverse_gram)]

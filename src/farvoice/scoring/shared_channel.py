@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from farvoice.scoring.back_end import BackEnd
+from farvoice.scoring.back_end import BackEnd, Projected
 from farvoice.scoring.cohort import Cohort
 from farvoice.scoring.cohort_geometry import SPAN_VOICES, CohortGeometry
 from farvoice.scoring.length import cosine_growth
@@ -91,7 +91,7 @@ class SharedChannel:
 
     def _probe(self, rest: np.ndarray, cohort: Cohort, geometry: CohortGeometry) -> np.ndarray:
         """It stresses what tells voices apart, and plays down what many degraded tests have in common."""
-        voices = geometry.spanning_voices(cohort)
+        voices = cohort.voices[:SPAN_VOICES]
         return (
             (_REST + _IN_VOICE_DIMENSIONS * geometry.voice_dimensions) * rest
             + _IN_VOICE_SPAN * (geometry.inverse_gram @ (voices @ rest)) @ voices
@@ -114,13 +114,13 @@ class SharedChannel:
         cleanness = voice @ geometry.clean_direction
         return Channel(voice - self._probe(rest, cohort, geometry), pauses, likeness, growth, cleanness, offset)
 
-    def limits(self, tests: np.ndarray, seconds: np.ndarray, channels: Channel) -> np.ndarray:
+    def limits(self, projected: Projected, seconds: np.ndarray, channels: Channel) -> np.ndarray:
         """(tests, voices): the cosine that 1% of impostors reach."""
+        tests, geometry = projected.vectors, self.geometry
         growth, explained = cosine_growth(seconds, _TEST_SECONDS)[:, None], tests @ channels.explained.T
-        cohort, geometry = self.back_end.cohort, self.geometry
-        if cohort is None or geometry is None:
+        if projected.with_cohort is None or geometry is None:
             return explained + growth * np.dot(_WITHOUT_COHORT, [channels.growth, channels.likeness])
-        cosines = tests @ geometry.spanning_voices(cohort).T
+        cosines = projected.with_cohort[:, :SPAN_VOICES]
         in_span = np.sum(cosines @ geometry.inverse_gram * cosines, 1, keepdims=True)
         less_clean = np.maximum(0, channels.cleanness - (tests @ geometry.clean_direction)[:, None])
         likeness = channels.likeness / channels.growth  # as in an enrolment of the usual length

@@ -25,9 +25,8 @@ from farvoice.systems.areas import METHODS, Areas, Offsets
 from farvoice.systems.frontend import FrontEnd, Speech
 from farvoice.systems.hybrid import SpeakerGmmOptions
 from farvoice.systems.syllables import SyllableModels, SyllableSpeakerOptions
-from farvoice.training.hmm import HMM_FILE
 from farvoice.workdir.area_layout import LOCATED_FRONT_END
-from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader
+from farvoice.workdir.feature_dirs import HMM_FILE, FeatureDir, SpeechReader
 from farvoice.workdir.model_dirs import commit_model, enrolment_digest
 
 _BACKGROUND_SECONDS = 300  # behind the background's models for noise

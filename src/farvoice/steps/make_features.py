@@ -37,13 +37,12 @@ from farvoice.settings import (
     read_streams,
 )
 from farvoice.systems.frontend import SOMEWHERE, FrontEnd
-from farvoice.training.hmm import HMM_FILE
 from farvoice.vad.energy import EnergyDetector, VadOptions
 from farvoice.vad.hmm import HmmDetector, Segmenter
 from farvoice.workdir.area_layout import from_array, read_layout, with_layout
 from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, split_audio, with_turns
 from farvoice.workdir.conditions import ASIS, read_conditions, read_index
-from farvoice.workdir.feature_dirs import FeatureDir
+from farvoice.workdir.feature_dirs import HMM_FILE, FeatureDir
 from farvoice.workdir.feature_writer import (
     Destination,
     Entries,

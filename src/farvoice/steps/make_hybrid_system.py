@@ -12,9 +12,8 @@ from farvoice.kaldi.dubm import read_dubm
 from farvoice.models.hmm import HmmSet
 from farvoice.systems.frontend import frame_seconds
 from farvoice.systems.hybrid import Hybrid, SpeakerGmmOptions
-from farvoice.training.hmm import HMM_FILE
 from farvoice.vad.hmm import Segmenter
-from farvoice.workdir.feature_dirs import FeatureDir
+from farvoice.workdir.feature_dirs import HMM_FILE, FeatureDir
 from farvoice.workdir.model_dirs import commit_model, enrolment_digest
 
 

@@ -16,11 +16,10 @@ from farvoice.jobs.runner import Runner
 from farvoice.kaldi.datadir import USED_CHANNEL, Utterance, write_data_dir
 from farvoice.models.hmm import HmmSet
 from farvoice.systems.frontend import frame_seconds
-from farvoice.training.hmm import HMM_FILE
 from farvoice.vad.flags import stretches
 from farvoice.vad.hmm import Segmenter
 from farvoice.workdir.audio_dirs import read_audio_dir
-from farvoice.workdir.feature_dirs import FeatureDir, SpeechReader, costs, inputs_of
+from farvoice.workdir.feature_dirs import HMM_FILE, FeatureDir, SpeechReader, costs, inputs_of
 from farvoice.workdir.feature_writer import Destination, Entries, FeatureWriter
 from farvoice.workdir.model_dirs import check_front_end
 

@@ -18,9 +18,9 @@ from farvoice.models.grammar import ANY, PAUSE, flat_start
 from farvoice.models.hmm import HmmSet, parse_topology
 from farvoice.options import Options, option
 from farvoice.settings import LexiconOptions
-from farvoice.training.hmm import HMM_FILE, TOKENS, HmmTrainer
+from farvoice.training.hmm import TOKENS, HmmTrainer
 from farvoice.training.statistics import View, pooled_gaussian, split_for_em
-from farvoice.workdir.feature_dirs import FeatureDir, inputs_of
+from farvoice.workdir.feature_dirs import HMM_FILE, FeatureDir, inputs_of
 
 CHARACTER = "<character>"
 

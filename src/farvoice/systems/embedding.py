@@ -83,8 +83,8 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
         means = [mean for mean in map(mean_vector, speech) if mean is not None]
         if len(means) < len(speech):
             return None
-        vectors, norms = self.back_end.project_voices((self.enrolment_weights @ np.array(means))[None])
-        return Voice(speaker, {"vector": vectors[0], "norm": norms[:, 0]})
+        voice = self.back_end.project_voices((self.enrolment_weights @ np.array(means))[None])
+        return Voice(speaker, {"vector": voice.vectors[0], "norm": voice.norms[:, 0]})
 
     def stack(self, voices: Sequence[Voice]) -> Projected:
         vectors, norms = (np.array([voice.arrays[name] for voice in voices]) for name in ("vector", "norm"))
@@ -149,8 +149,7 @@ class EmbeddingSystem(System[Embedding, _Analysis, Projected]):
     def impostor_levels(self, analysis: _Analysis, speakers: Projected, channels: np.ndarray) -> np.ndarray:
         if self._channel is None:
             return super().impostor_levels(analysis, speakers, channels)
-        tests, seconds = analysis.tests.vectors, analysis.frames * self._extractor().frame_seconds
-        cosines = self._channel.limits(tests, seconds, channels)
+        cosines = self._channel.limits(analysis.tests, analysis.frames * self._extractor().frame_seconds, channels)
         levels = np.zeros((len(analysis.spoken), len(channels)))
         levels[analysis.spoken] = normalise(cosines, analysis.tests.norms, speakers.norms)
         return levels

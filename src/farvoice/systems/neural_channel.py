@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.embeddings.base import Embedding, mean_vector
-from farvoice.scoring.back_end import BackEnd
+from farvoice.scoring.back_end import BackEnd, Projected
 from farvoice.scoring.decision import Caution
 from farvoice.scoring.length import cosine_growth
 from farvoice.scoring.nuisance import unit_length
@@ -51,11 +51,11 @@ class NeuralChannel:
     def hides_voice(self, channel: np.ndarray) -> bool:
         return False
 
-    def limits(self, tests: np.ndarray, seconds: np.ndarray, channels: np.ndarray) -> np.ndarray:
+    def limits(self, tests: Projected, seconds: np.ndarray, channels: np.ndarray) -> np.ndarray:
         """(tests, voices): the cosine that 1% of impostors reach."""
-        whitened, test_rarity = self.population.whiten(tests)
+        whitened, test_rarity = self.population.whiten(tests.vectors)
         likeness, log_length, rarity = channels[:, -3:].T
-        of_pairs = np.hstack([_TEST_LIKE_DECOYS * tests, _RARE_LIKENESS * whitened]) @ channels[:, :-3].T
+        of_pairs = np.hstack([_TEST_LIKE_DECOYS * tests.vectors, _RARE_LIKENESS * whitened]) @ channels[:, :-3].T
         of_voices = _VOICE_LIKE_DECOYS * likeness + _DECOYS_AGREE * log_length + _RARER_VOICE * rarity
         of_tests = _BASE * self.population.deviation - _RARER_VOICE * test_rarity
         return (of_pairs + of_voices + of_tests[:, None]) * cosine_growth(seconds, _TEST_SECONDS)[:, None]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farvoice.embeddings.base import Embedding, mean_vector
+from farvoice.scoring.back_end import Projected
 from farvoice.scoring.decision import Caution
 from farvoice.scoring.shared_channel import Channel, DecoyVectors, SharedChannel
 from farvoice.systems.base import Decoys
@@ -47,6 +48,6 @@ class RobustChannel:
     def hides_voice(self, channel: np.ndarray) -> bool:
         return Channel.unpack(channel).hides_voice
 
-    def limits(self, tests: np.ndarray, seconds: np.ndarray, channels: np.ndarray) -> np.ndarray:
+    def limits(self, tests: Projected, seconds: np.ndarray, channels: np.ndarray) -> np.ndarray:
         """(tests, voices): the cosine that 1% of impostors reach."""
         return self.shared.limits(tests, seconds, Channel.unpack(channels))

@@ -16,9 +16,8 @@ from farvoice.models.gmm import Gmm, Stats
 from farvoice.models.grammar import transcript_network
 from farvoice.models.hmm import HmmSet, HmmStats, Network
 from farvoice.training.statistics import View
-from farvoice.workdir.feature_dirs import SpeechReader
+from farvoice.workdir.feature_dirs import HMM_FILE, SpeechReader
 
-HMM_FILE = "final.hmm.npz"
 TOKENS = "utt2tokens"  # the table that holds each utterance's transcript as grammar tokens
 
 

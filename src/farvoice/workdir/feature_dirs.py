@@ -19,6 +19,7 @@ from farvoice.systems.frontend import FrontEnd, Speech, frame_seconds
 from farvoice.workdir.conditions import ASIS, INDEX, read_index
 
 FEATS, XVECTORS = "feats.scp", "xvector.scp"
+HMM_FILE = "final.hmm.npz"  # where a directory holds HMMs for its front end
 
 
 @dataclass(frozen=True)
