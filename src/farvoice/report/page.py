@@ -15,7 +15,10 @@ _METHOD = (
     "Figures in brackets, and the lines on bars, are 95% intervals from a bootstrap over test speakers. A "
     "difference is called real when the interval of the paired difference excludes zero."
 )
-_TOY = "Toy corpus: synthetic voices. These figures show that the recipe runs, and say nothing about real speech."
+_TOY = (
+    "Toy corpus: synthetic voices. These figures show that the recipe runs, and say nothing about real speech. "
+    "On these voices, the default thresholds of several systems accept nobody."
+)
 
 
 @dataclass(frozen=True)
