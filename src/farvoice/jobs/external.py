@@ -30,16 +30,37 @@ def _plain_name(directory: Path) -> Iterator[Path]:
         link.unlink()
 
 
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """An interrupt takes effect only at the end of the block. A mask would not do, since children inherit it."""
+    arrived: list[int] = []
+    numbers = signal.SIGINT, signal.SIGTERM
+    handlers = {number: signal.signal(number, lambda number, _: arrived.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
+
+
+def _interrupt(process: subprocess.Popen) -> None:
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGINT)
+
+
 def call(words: list[str], tick: Callable[[], None] = lambda: None, environment: dict[str, str] | None = None) -> int:
     """A command's exit status. If we are interrupted, so is the command, with all that it has started."""
-    process = subprocess.Popen(words, stdin=subprocess.DEVNULL, process_group=0, env=environment, close_fds=False)
-    try:
+    with contextlib.ExitStack() as stack:
+        with _interrupts_held():  # or the command could be running before we know its id
+            process = subprocess.Popen(
+                words, stdin=subprocess.DEVNULL, process_group=0, env=environment, close_fds=False
+            )
+            stack.callback(_interrupt, process)
         while process.poll() is None:
             time.sleep(0.02)
             tick()
-    finally:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGINT)
     return process.returncode
 
 
