@@ -107,6 +107,20 @@ def test_shared_audio_and_speakers_are_found_by_content(corpus, tmp_path):
     assert "also in the enrolment\tcut (in talker01-enroll02)" in (tmp_path / "out/notes.tsv").read_text()
 
 
+@pytest.mark.parametrize(("test", "group", "found"), [("t2", 1, 1), ("t1", 1, 0), ("t1", 2, 1)])
+def test_with_trials_a_copy_counts_wherever_it_is_compared(test, group, found, corpus, tmp_path):
+    """Both speakers are enrolled on the audio of t2."""
+    fresh, shared = sorted((corpus / "audio/test/talker01").iterdir())[:2]
+    write_files(tmp_path / "enroll", **{"wav.scp": f"a {shared}\nb {shared}\n"}, utt2spk="a ann\nb bo\n")
+    write_files(tmp_path / "test", **{"wav.scp": f"t1 {fresh}\nt2 {shared}\n"}, utt2spk="t1 bo\nt2 bo\n")
+    (tmp_path / "list").write_text(f"bo {test} target\n")
+    options = ["--nj", 1, "--trials", tmp_path / "list", "--group", group]
+    script("steps/check_overlap.sh", *options, *(tmp_path / name for name in ("out", "enroll", "test")))
+    assert read_stamp(tmp_path / "out")["cautions"]["test"] == found * [
+        "the enrolment holds audio of 1 of the 2 test utterances"
+    ]
+
+
 def test_testing_on_the_enrolment_is_said_beside_the_result(corpus, tmp_path):
     data = ["--enroll", corpus / "enroll", "--test", corpus / "audio/enroll", "--work", tmp_path]
     small = ["--hmm-states", 3, "--flat-passes", 1, "--split-passes", 1, "--speaker-gauss", 4, "--nj", 1]

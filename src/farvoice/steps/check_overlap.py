@@ -9,7 +9,7 @@ trial compares it with its copy, since published lists use one recording as a mo
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +20,15 @@ from farvoice.features.landmarks import landmarks
 from farvoice.jobs.notes import Note, write_notes
 from farvoice.jobs.outputs import Output
 from farvoice.jobs.runner import Runner
-from farvoice.kaldi.datadir import Utterance
+from farvoice.kaldi.datadir import Utterance, decision_groups
 from farvoice.kaldi.utterances import read_utterances
 from farvoice.report.provenance import CAUTIONS
+from farvoice.settings import DecisionOptions
 from farvoice.workdir.audio_dirs import audio_digest, read_audio_dir, split_audio
 
 _RATE = 16000
 _BRIEF_SECONDS = 1800
+Compared = Callable[[str, str], bool]  # by their ids: does a trial compare this test and this enrolment utterance?
 
 
 def landmarks_job(utterances: list[Utterance]) -> tuple[list[str], np.ndarray, np.ndarray]:
@@ -46,36 +48,49 @@ def _landmarks(
         yield marks, np.array(ids, object)[indices]
 
 
-def _copies(test: tuple[np.ndarray, np.ndarray], other: tuple[np.ndarray, np.ndarray]) -> dict[str, str]:
-    """For each test utterance that shares a landmark with another utterance, the id of that one."""
-    (test_marks, test_ids), (other_marks, other_ids) = test, other
-    shared, first = np.intersect1d(other_marks, test_marks, return_indices=True)[:2]
-    copied = np.isin(test_marks, shared)
-    return dict(zip(test_ids[copied], other_ids[first[np.searchsorted(shared, test_marks[copied])]], strict=True))
-
-
-def _compared(
-    copies: dict[str, str], listed: Path, enrolment: list[Utterance], tests: list[Utterance]
+def _copies(
+    test: tuple[np.ndarray, np.ndarray], other: tuple[np.ndarray, np.ndarray], compared: Compared | None
 ) -> dict[str, str]:
-    """Those copies of enrolment audio that a trial compares with the model that was made from it."""
+    """For each test utterance that shares a landmark with another utterance, the id of that one.
+
+    With `compared`, only the pairs that it is true of count.
+    """
+    (test_marks, test_ids), (other_marks, other_ids) = test, other
+    order, copied, copies = np.argsort(other_marks, kind="stable"), np.isin(test_marks, other_marks), {}
+    other_marks, other_ids = other_marks[order], other_ids[order]
+    starts, ends = (np.searchsorted(other_marks, test_marks[copied], side) for side in ("left", "right"))
+    for test_id, start, end in zip(test_ids[copied], starts, ends, strict=True):
+        for other_id in other_ids[start:end]:
+            if compared is None or compared(test_id, other_id):
+                copies[test_id] = other_id
+                break
+    return copies
+
+
+def _compared_by(listed: Path, enrolment: list[Utterance], tests: list[Utterance], group: int) -> Compared:
+    """A trial names a speaker and the first utterance of a decision, and compares all the speech of both."""
     speaker_of = {utterance.id: utterance.speaker for utterance in enrolment}
     speakers = sorted(set(speaker_of.values()))
-    trials = trials_by_test(listed, speakers, tests)
-    return {
-        test: original
-        for test, original in copies.items()
-        if any(speakers[model] == speaker_of[original] for model, _, _ in trials.get(test, ()))
-    }
+    trials, models_of = trials_by_test(listed, speakers, tests), dict[str, set[str]]()
+    for decision in decision_groups(tests, group):
+        models = {speakers[model] for model, _, _ in trials.get(decision[0].id, ())}
+        models_of |= dict.fromkeys((utterance.id for utterance in decision), models)
+    return lambda test, enrolled: speaker_of[enrolled] in models_of.get(test, ())
 
 
 def run(
-    runner: Runner, out: Path, enroll: Path, *tests: Path, listed: TrialOptions, background: Path | None = None
+    runner: Runner,
+    out: Path,
+    enroll: Path,
+    *tests: Path,
+    listed: TrialOptions,
+    decisions: DecisionOptions,
+    background: Path | None = None,
 ) -> None:
     training = {"enrolment": enroll} | ({"background": background} if background else {})
     sets = {path: read_audio_dir(path) for path in (*training.values(), *tests)}
-    output = runner.claim(
-        out, [*sets, *filter(None, [listed.trials])], list(training), audio_digest(itertools.chain(*sets.values()))
-    )
+    inputs, audio = [*sets, *filter(None, [listed.trials])], audio_digest(itertools.chain(*sets.values()))
+    output = runner.claim(out, inputs, list(training), audio, listed.trials and decisions)
     if output is None:
         return
     tested = {}
@@ -87,10 +102,11 @@ def run(
     cautions: dict[str, list[str]] = {test.name: [] for test in tests}
     for role, path in training.items():
         copies: dict[Path, dict[str, str]] = {test: {} for test in tests}
-        for part, test in ((part, test) for part in _landmarks(runner, output, role, sets[path]) for test in tests):
-            copies[test] |= _copies(tested[test], part)
+        compared: dict[Path, Compared] = {}
         if role == "enrolment" and listed.trials:
-            copies = {test: _compared(copies[test], listed.trials, sets[enroll], sets[test]) for test in tests}
+            compared = {test: _compared_by(listed.trials, sets[enroll], sets[test], decisions.group) for test in tests}
+        for part, test in ((part, test) for part in _landmarks(runner, output, role, sets[path]) for test in tests):
+            copies[test] |= _copies(tested[test], part, compared.get(test))
         for test in filter(copies.get, tests):
             notes += [(f"test audio that is also in the {role}", f"{a} (in {b})") for a, b in copies[test].items()]
             cautions[test.name].append(
