@@ -53,10 +53,9 @@ fi
 
 if stage 6 "scores" "$scores_cmd"; then
   for name in "${systems[@]}"; do
-    calibrated=$exp/systems/$name/system
-    if [ ! -f "$calibrated/calibration.npz" ]; then calibrated=; fi
+    has_background=false find_thresholds "$exp/systems/$name"  # only those that training has set
     for set in ${test_names[@]+"${test_names[@]}"}; do
-      step score ${calibrated:+--calibration "$calibrated"} -- "$exp/systems/$name/speakers" "$xvectors/test/$set" "$set" "$scores"
+      step score ${thresholds:+--calibration "$thresholds"} -- "$exp/systems/$name/speakers" "$xvectors/test/$set" "$set" "$scores"
     done
   done
 fi

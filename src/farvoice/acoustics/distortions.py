@@ -1,7 +1,5 @@
 """What equipment does to speech, drawn at random: filters, overload, codecs and automatic processing."""
 
-from __future__ import annotations  # or naming np.random would load it
-
 import io
 from collections.abc import Callable
 
@@ -22,7 +20,7 @@ _CODECS = (
     ("g723_1", "g723_1", 8000, (6300,)),
 )
 
-Distortion = Callable[[np.ndarray, "np.random.Generator"], np.ndarray]
+Distortion = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 def _band_pass(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
